@@ -1,0 +1,69 @@
+cmake_minimum_required(VERSION 3.20)
+project(baton VERSION 0.1.0 LANGUAGES C)
+
+option(BATON_WERROR "Treat warnings as errors" OFF)
+option(BUILD_TESTING "Build the unit tests (needs cmocka)" OFF)
+set(BATON_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes
+                    -Wmissing-prototypes -fstack-protector-strong)
+add_compile_definitions(_GNU_SOURCE BATON_VERSION="${PROJECT_VERSION}")
+add_link_options(-pie LINKER:-z,relro,-z,now)
+if(BATON_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(BATON_SANITIZE)
+  add_compile_options(-fsanitize=${BATON_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${BATON_SANITIZE})
+else()
+  add_compile_options($<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE>
+                      $<$<NOT:$<CONFIG:Debug>>:-D_FORTIFY_SOURCE=2>)
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET libcurl>=7.80 libevent_core>=2.1.12 libevent_extra
+                  libevent_openssl openssl>=3 jansson>=2.14 yaml-0.1)
+
+# Everything but main(), for the program and the tests to link.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
+add_library(baton-core STATIC ${sources})
+target_include_directories(baton-core PUBLIC include src)
+target_link_libraries(baton-core PUBLIC PkgConfig::LIBS m)
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli/main.c)
+add_executable(baton src/cli/main.c)
+target_link_libraries(baton PRIVATE baton-core)
+add_custom_command(TARGET baton POST_BUILD
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink baton kubectl-baton)
+endif()
+
+if(BUILD_TESTING)
+  enable_testing()
+  pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+  file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+  foreach(source ${unit_tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE baton-core PkgConfig::CMOCKA)
+    add_test(NAME ${name} COMMAND ${name})
+  endforeach()
+  # Programs that the end-to-end tests run.
+  file(GLOB tools CONFIGURE_DEPENDS tests/tools/*.c)
+  foreach(source ${tools})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE baton-core)
+  endforeach()
+endif()

@@ -1,0 +1,35 @@
+/* A growing run of bytes, always followed by a NUL. Zero-initialised is empty. */
+#ifndef BATON_BASE_BUF_H
+#define BATON_BASE_BUF_H
+
+#include "base/mem.h"
+#include "base/span.h"
+
+struct buf {
+    char *data;
+    size_t size, capacity;
+};
+
+#define AUTO_BUF AUTO(buf_free)
+
+void buf_add(struct buf *buf, const void *data, size_t size);
+/* For bytes from a peer: false, with nothing added, if the whole would pass the ceiling. */
+bool buf_add_within(struct buf *buf, const void *data, size_t size, size_t ceiling);
+void buf_add_span(struct buf *buf, struct span span);
+void buf_add_text(struct buf *buf, const char *text);
+void buf_add_char(struct buf *buf, char c);
+void buf_printf(struct buf *buf, const char *template, ...) PRINTF(2, 3);
+/* Adds the separator unless the buffer is empty. */
+void buf_separate(struct buf *buf, const char *separator);
+
+void buf_truncate(struct buf *buf, size_t size);
+void buf_drop_front(struct buf *buf, size_t size);
+/* Frees *buf and moves *other into it. */
+void buf_replace(struct buf *buf, struct buf *other);
+void buf_free(struct buf *buf);
+
+const char *buf_text(const struct buf *buf); /* never NULL */
+struct span buf_span(const struct buf *buf);
+char *buf_take(struct buf *buf); /* never NULL; the caller frees it */
+
+#endif

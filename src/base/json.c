@@ -1,0 +1,63 @@
+#include "base/json.h"
+
+#include "base/text.h"
+
+json_t *json_parse(struct span text)
+{
+    return text.data ? json_loadb(text.data, text.size, JSON_ALLOW_NUL | JSON_DECODE_ANY, NULL)
+                     : NULL;
+}
+
+char *json_text(const json_t *value)
+{
+    return must(json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY));
+}
+
+void buf_add_json(struct buf *buf, const json_t *value)
+{
+    AUTO_FREE char *text = json_text(value);
+    buf_add_text(buf, text);
+}
+
+json_t *json_build(const char *template, ...)
+{
+    va_list arguments;
+    va_start(arguments, template);
+    json_t *value = json_vpack_ex(NULL, 0, template, arguments);
+    va_end(arguments);
+    return must(value);
+}
+
+json_t *json_printable(const char *text)
+{
+    AUTO_BUF struct buf printable = { 0 };
+    buf_add_printable(&printable, or_empty(text));
+    return must(json_string(buf_text(&printable)));
+}
+
+json_t *json_at(const json_t *value, const char *path)
+{
+    struct span rest = span_of(path + (*path == '.')), name;
+    while (span_split(&rest, '.', &name))
+        value = json_object_getn(value, name.data, name.size);
+    return (json_t *)value;
+}
+
+const char *json_string_at(const json_t *value, const char *path)
+{
+    return json_string_value(json_at(value, path));
+}
+
+json_t *json_ensure_object(json_t *parent, const char *name)
+{
+    if (!json_is_object(json_object_get(parent, name)))
+        json_object_set_new(parent, name, json_object());
+    return json_object_get(parent, name);
+}
+
+json_t *json_ensure_array(json_t *parent, const char *name)
+{
+    if (!json_is_array(json_object_get(parent, name)))
+        json_object_set_new(parent, name, json_array());
+    return json_object_get(parent, name);
+}

@@ -1,0 +1,19 @@
+/* A daemon's log, on standard error. Never pass a credential. */
+#ifndef BATON_BASE_LOG_H
+#define BATON_BASE_LOG_H
+
+#include "base/error.h"
+
+enum log_level { LOG_DEBUG, LOG_INFO, LOG_WARNING, LOG_ERROR };
+
+/* Until this is called nothing is logged, so libbaton and the short commands stay quiet.
+ * `level` is debug, info, warning or error, and `style` text or json; NULL means info and text. */
+int log_start(const char *level, const char *style, struct error *err);
+void log_at(enum log_level level, const char *template, ...) PRINTF(2, 3);
+
+#define log_debug(...) log_at(LOG_DEBUG, __VA_ARGS__)
+#define log_info(...) log_at(LOG_INFO, __VA_ARGS__)
+#define log_warning(...) log_at(LOG_WARNING, __VA_ARGS__)
+#define log_error(...) log_at(LOG_ERROR, __VA_ARGS__)
+
+#endif

@@ -1,0 +1,58 @@
+#include "base/mem.h"
+
+#include <stdio.h>
+
+void *must(void *allocated)
+{
+    if (!allocated) {
+        fputs("baton: out of memory\n", stderr);
+        abort();
+    }
+    return allocated;
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+    return must(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *xrealloc(void *memory, size_t size)
+{
+    return must(realloc(memory, size ? size : 1));
+}
+
+char *xstrdup(const char *text)
+{
+    return text ? must(strdup(text)) : NULL;
+}
+
+char *xstrndup(const char *text, size_t length)
+{
+    char *copy = must(malloc(length + 1));
+    if (length)
+        memcpy(copy, text, length);
+    copy[length] = '\0';
+    return copy;
+}
+
+char *vformat(const char *template, va_list arguments)
+{
+    char *text = NULL;
+    return must(vasprintf(&text, template, arguments) < 0 ? NULL : text);
+}
+
+char *format(const char *template, ...)
+{
+    va_list arguments;
+    va_start(arguments, template);
+    char *text = vformat(template, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void set_string(char **slot, const char *value)
+{
+    char *copy = xstrdup(value);
+    free(*slot);
+    *slot = copy;
+}

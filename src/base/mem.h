@@ -1,0 +1,53 @@
+/* Allocation and ownership helpers.
+ *
+ * Running out of memory aborts: every buffer that a peer can grow has a ceiling, and recovery from
+ * a crash is Baton's ordinary path. */
+#ifndef BATON_BASE_MEM_H
+#define BATON_BASE_MEM_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PRINTF(string_index, first_index) __attribute__((format(printf, string_index, first_index)))
+#define UNUSED __attribute__((unused))
+#define COUNT(array) (sizeof(array) / sizeof(*(array)))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
+
+/* Initialise such a variable where it is declared, and never `goto` past it. */
+#define AUTO(cleaner) __attribute__((cleanup(cleaner)))
+#define AUTO_FREE AUTO(free_indirect)
+
+#define NEW(type) ((type *)xcalloc(1, sizeof(type)))
+
+void *must(void *allocated) __attribute__((returns_nonnull));
+void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *xrealloc(void *memory, size_t size) __attribute__((returns_nonnull));
+char *xstrdup(const char *text); /* NULL gives NULL */
+char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));
+char *format(const char *template, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
+char *vformat(const char *template, va_list arguments) PRINTF(1, 0)
+    __attribute__((returns_nonnull));
+
+/* Frees *slot and stores a copy of value, which may be NULL or *slot itself. */
+void set_string(char **slot, const char *value);
+
+static inline void free_indirect(void *slot)
+{
+    free(*(void **)slot);
+}
+
+/* Returns the pointer in *slot and leaves NULL there. */
+static inline void *take(void *slot)
+{
+    void *value = *(void **)slot;
+    *(void **)slot = NULL;
+    return value;
+}
+
+#endif

@@ -1,0 +1,282 @@
+#include "base/scan.h"
+
+#include "base/text.h"
+
+static const struct span absent;
+
+static struct span skip_space(struct span text)
+{
+    while (text.size &&
+           (*text.data == ' ' || *text.data == '\n' || *text.data == '\r' || *text.data == '\t'))
+        text.data++, text.size--;
+    return text;
+}
+
+/* Returns the position after the closing quote, or NULL. */
+static const char *finish_string(struct scan_state *state, const char *at, const char *end)
+{
+    for (; at < end; at++) {
+        if (state->escaped)
+            state->escaped = false;
+        else if (*at == '\\')
+            state->escaped = true;
+        else if (*at == '"')
+            return at + 1;
+    }
+    return NULL;
+}
+
+const char *scan_resume(struct scan_state *state, struct span piece)
+{
+    const char *at = piece.data, *end = span_end(piece);
+    while (at < end) {
+        if (state->in_string) {
+            if (!(at = finish_string(state, at, end)))
+                return NULL;
+            state->in_string = false;
+            if (!state->depth)
+                return at;
+            continue;
+        }
+        char c = *at++;
+        if (c == '"')
+            state->in_string = true;
+        else if (c == '{' || c == '[')
+            state->depth++;
+        else if ((c == '}' || c == ']') && state->depth && !--state->depth)
+            return at;
+    }
+    return NULL;
+}
+
+struct span scan_value(struct span text)
+{
+    text = skip_space(text);
+    if (!text.size)
+        return absent;
+    if (*text.data == '{' || *text.data == '[' || *text.data == '"') {
+        const char *end = scan_resume(&(struct scan_state){ 0 }, text);
+        return end ? span_between(text.data, end) : absent;
+    }
+    size_t size = 0;
+    while (size < text.size && !strchr(",:]} \t\r\n", text.data[size]))
+        size++;
+    return size ? (struct span){ text.data, size } : absent;
+}
+
+/* Steps over the mark if it comes next. */
+static bool accept(struct span *rest, char mark)
+{
+    *rest = skip_space(*rest);
+    if (!rest->size || *rest->data != mark)
+        return false;
+    rest->data++, rest->size--;
+    return true;
+}
+
+static bool read_value(struct span *rest, struct span *ret)
+{
+    *ret = scan_value(*rest);
+    *rest = ret->data ? span_between(span_end(*ret), span_end(*rest)) : absent;
+    return ret->data != NULL;
+}
+
+struct scan scan_object(struct span object)
+{
+    bool opened = accept(&object, '{');
+    return (struct scan){ .rest = opened ? object : absent, .keyed = true };
+}
+
+struct scan scan_array(struct span array)
+{
+    bool opened = accept(&array, '[');
+    return (struct scan){ .rest = opened ? array : absent };
+}
+
+bool scan_next(struct scan *it)
+{
+    if (it->value.data && !accept(&it->rest, ','))
+        return false;
+    if (it->keyed && (!read_value(&it->rest, &it->key) || !accept(&it->rest, ':')))
+        return false;
+    return read_value(&it->rest, &it->value);
+}
+
+bool scan_is_object(struct span value)
+{
+    return accept(&value, '{');
+}
+
+bool scan_is_string(struct span value)
+{
+    return value.size >= 2 && value.data[0] == '"' && value.data[value.size - 1] == '"';
+}
+
+static int32_t read_hex4(const char *at, const char *end)
+{
+    int32_t code = 0;
+    if (end - at < 4)
+        return -1;
+    for (int i = 0; i < 4; i++) {
+        if (hex_digit(at[i]) < 0)
+            return -1;
+        code = code * 16 + hex_digit(at[i]);
+    }
+    return code;
+}
+
+/* *at is just past "\u". What is no character, or is NUL, becomes U+FFFD. */
+static int32_t read_code_point(const char **at, const char *end)
+{
+    int32_t code = read_hex4(*at, end);
+    if (code < 0)
+        return 0xfffd;
+    *at += 4;
+    if (code >= 0xd800 && code < 0xdc00 && end - *at >= 6 && memcmp(*at, "\\u", 2) == 0) {
+        int32_t low = read_hex4(*at + 2, end);
+        if (low >= 0xdc00 && low < 0xe000) {
+            *at += 6;
+            return 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
+        }
+    }
+    return !code || (code >= 0xd800 && code < 0xe000) ? 0xfffd : code;
+}
+
+/* Decodes one byte or escape into out, and returns how many bytes that gave. */
+static size_t decode_next(const char **at, const char *end, char out[4])
+{
+    static const char letters[] = "bfnrt", meanings[] = "\b\f\n\r\t";
+    out[0] = *(*at)++;
+    if (out[0] != '\\' || *at == end)
+        return 1;
+    out[0] = *(*at)++;
+    if (out[0] != 'u') {
+        const char *letter = out[0] ? strchr(letters, out[0]) : NULL;
+        if (letter)
+            out[0] = meanings[letter - letters];
+        return 1;
+    }
+    int32_t code = read_code_point(at, end);
+    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (size_t i = size - 1; i > 0; i--, code >>= 6)
+        out[i] = (char)(0x80 | (code & 0x3f));
+    out[0] = (char)(size == 1 ? code : (0xf00 >> size & 0xf0) | code);
+    return size;
+}
+
+static bool decodes_to(struct span value, struct span text)
+{
+    if (!scan_is_string(value) || value.size - 2 < text.size)
+        return false;
+    size_t matched = 0;
+    for (const char *at = value.data + 1, *end = span_end(value) - 1; at < end;) {
+        char bytes[4];
+        size_t size = decode_next(&at, end, bytes);
+        if (size > text.size - matched || memcmp(bytes, text.data + matched, size) != 0)
+            return false;
+        matched += size;
+    }
+    return matched == text.size;
+}
+
+bool scan_equals(struct span value, const char *text)
+{
+    return text && decodes_to(value, span_of(text));
+}
+
+static struct span member(struct span object, struct span name)
+{
+    for (struct scan it = scan_object(object); scan_next(&it);)
+        if (decodes_to(it.key, name))
+            return it.value;
+    return absent;
+}
+
+struct span scan_get(struct span object, const char *name)
+{
+    return member(object, span_of(name));
+}
+
+struct span scan_path(struct span object, const char *path)
+{
+    struct span rest = span_of(path + (*path == '.')), name;
+    while (span_split(&rest, '.', &name))
+        object = member(object, name);
+    return object;
+}
+
+bool scan_copy(struct span value, char *out, size_t size)
+{
+    size_t used = 0;
+    *out = '\0';
+    if (!scan_is_string(value))
+        return false;
+    for (const char *at = value.data + 1, *end = span_end(value) - 1; at < end;) {
+        char bytes[4];
+        size_t count = decode_next(&at, end, bytes);
+        if (used + count >= size) {
+            *out = '\0';
+            return false;
+        }
+        memcpy(out + used, bytes, count);
+        used += count;
+    }
+    out[used] = '\0';
+    return true;
+}
+
+char *scan_dup(struct span value)
+{
+    if (!scan_is_string(value))
+        return NULL;
+    /* Only a broken escape, "\u" alone, decodes to more than it was. */
+    size_t size = memchr(value.data, '\\', value.size) ? value.size * 2 : value.size;
+    char *text = xcalloc(size, 1);
+    scan_copy(value, text, size);
+    return text;
+}
+
+int64_t scan_integer(struct span value, int64_t fallback)
+{
+    int64_t number;
+    return parse_integer(value, &number) ? number : fallback;
+}
+
+void buf_add_json_string(struct buf *buf, struct span text)
+{
+    buf_add_char(buf, '"');
+    for (size_t i = 0; i < text.size; i++) {
+        unsigned char c = (unsigned char)text.data[i];
+        if (c == '"' || c == '\\')
+            buf_add_char(buf, '\\');
+        if (c < 0x20)
+            buf_printf(buf, "\\u%04x", c);
+        else
+            buf_add_char(buf, (char)c);
+    }
+    buf_add_char(buf, '"');
+}
+
+void buf_add_json_with(struct buf *buf, struct span object, const char *name, struct span value)
+{
+    const char *separator = "";
+    buf_add_char(buf, '{');
+    for (struct scan it = scan_object(object); scan_next(&it);) {
+        bool chosen = scan_equals(it.key, name);
+        if (chosen && !value.data)
+            continue;
+        buf_add_text(buf, separator);
+        buf_add_span(buf, span_between(it.key.data, it.value.data));
+        buf_add_span(buf, chosen ? value : it.value);
+        separator = ",";
+        if (chosen)
+            value = absent;
+    }
+    if (value.data) {
+        buf_add_text(buf, separator);
+        buf_add_json_string(buf, span_of(name));
+        buf_add_char(buf, ':');
+        buf_add_span(buf, value);
+    }
+    buf_add_char(buf, '}');
+}

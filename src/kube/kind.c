@@ -1,0 +1,49 @@
+#include "kube/kind.h"
+
+#include "base/encode.h"
+#include "base/text.h"
+
+const struct kind kind_lease = { "coordination.k8s.io", "v1", "leases", "Lease", true };
+
+static void add_segment(struct buf *path, const char *segment)
+{
+    if (is_empty(segment))
+        return;
+    buf_add_char(path, '/');
+    buf_add_escaped(path, segment);
+}
+
+char *kind_path(const struct kind *kind, const char *namespace, const char *name)
+{
+    struct buf path = { 0 };
+    add_segment(&path, is_empty(kind->group) ? "api" : "apis");
+    add_segment(&path, kind->group);
+    add_segment(&path, kind->version);
+    if (kind->namespaced && !is_empty(namespace)) {
+        add_segment(&path, "namespaces");
+        add_segment(&path, namespace);
+    }
+    add_segment(&path, kind->plural);
+    add_segment(&path, name);
+    return buf_take(&path);
+}
+
+char *kind_name(const struct kind *kind)
+{
+    return is_empty(kind->group) ? xstrdup(kind->plural)
+                                 : format("%s.%s", kind->plural, kind->group);
+}
+
+char *kind_api_version(const struct kind *kind)
+{
+    return is_empty(kind->group) ? xstrdup(kind->version)
+                                 : format("%s/%s", kind->group, kind->version);
+}
+
+void buf_add_query(struct buf *path, const char *name, const char *value)
+{
+    if (is_empty(value))
+        return;
+    buf_printf(path, "%c%s=", strchr(buf_text(path), '?') ? '&' : '?', name);
+    buf_add_escaped(path, value);
+}
