@@ -1,0 +1,54 @@
+# make            build build/baton
+# make test       run the unit and end-to-end tests (T=EXPR: only the matching end-to-end tests)
+# make demo       hand 200 Deployments from one controller manager to another
+# make lint, make format, make clean
+#
+# SANITIZE=1 builds with ASan and UBSan; WERROR=1 makes warnings errors.
+
+sanitize := $(filter 1,$(SANITIZE))
+
+BUILD ?= $(if $(sanitize),build-sanitize,build)
+BATON ?= $(abspath $(BUILD))/baton
+# The system's interpreter is the one that sees the system's pytest.
+PYTHON ?= /usr/bin/python3
+WORKERS ?= 3
+export BATON
+
+configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
+	-DBATON_SANITIZE=$(if $(sanitize),$(sanitizers)) \
+	-DBATON_WERROR=$(if $(filter 1,$(WERROR)),ON,OFF)
+sanitizers := address,undefined
+
+.PHONY: all test demo lint format clean
+.NOTPARALLEL:
+
+all:
+	@scripts/install-packages.sh build
+	@$(configure) -DBUILD_TESTING=OFF
+	@cmake --build $(BUILD)
+
+test:
+	@scripts/install-packages.sh build cluster test
+	@scripts/install-kubernetes.sh
+	@$(configure) -DBUILD_TESTING=ON
+	@cmake --build $(BUILD)
+	$(if $(T),,ctest --test-dir $(BUILD) --output-on-failure)
+	$(PYTHON) -m pytest -n $(WORKERS) $(if $(T),-k '$(T)') tests/e2e
+
+demo: all
+	@scripts/install-packages.sh cluster
+	@scripts/install-kubernetes.sh
+	@$(PYTHON) tests/demo.py
+
+lint:
+	@scripts/install-packages.sh build test lint
+	@$(configure) -DBUILD_TESTING=ON
+	@cmake --build $(BUILD)
+	@scripts/lint.sh check $(BUILD)
+
+format:
+	@scripts/install-packages.sh lint
+	@scripts/lint.sh format
+
+clean:
+	rm -rf build build-sanitize $(BUILD)
