@@ -1,0 +1,115 @@
+"""Moves Deployments from one stock controller manager to another while they are being changed."""
+
+import os
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+
+from harness.cluster import Cluster
+from harness.programs import kubernetes_program
+from harness.resources import DEPLOYMENTS
+from harness.sandbox import Sandbox
+from harness.scenario import RELEASES, Scenario
+from harness.sidecar import TEST_TIMINGS
+from harness.waiting import wait_for
+
+COUNT = 200
+CHANGES_PER_SECOND = 25
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def say(text=""):
+    print(text, flush=True)
+
+
+def version(owner_id):
+    program = kubernetes_program("kube-controller-manager", RELEASES[owner_id])
+    return subprocess.check_output([program, "--version"], text=True).split()[-1]
+
+
+def spread(seconds):
+    if not seconds:
+        return "none measured"
+    return f"median {statistics.median(seconds) * 1000:.0f} ms, worst {max(seconds) * 1000:.0f} ms"
+
+
+def report(judge, changes):
+    """Prints the figures, and returns whether every promise held."""
+    faults = {
+        "Deployments not moved": [n for n, h in judge.histories.items() if h.owners[-1] != "green"],
+        "Overlapping writers": judge.overlaps(),
+        "Changes never reconciled": judge.unreconciled(),
+        "Baton keys on ReplicaSets": judge.keys_on_children(),
+        "Objects deleted": judge.deletes(),
+    }
+    writes = sum(len(history.operator_writes) for history in judge.histories.values())
+    say(f"\nFrom the API server's audit log ({changes} changes, {writes} writes by operators):")
+    for title, found in faults.items():
+        say(f"  {title:<34}{len(found)}")
+    gaps = judge.gaps()
+    first_writes = [gap.first_write for gap in gaps if gap.first_write is not None]
+    say(f"  {'Gap per Deployment, no operator':<34}{spread([gap.handover for gap in gaps])}")
+    say(f"  {'Until the first write by green':<34}{spread(first_writes)}")
+    for title, found in faults.items():
+        if found:
+            print(f"{title}: {str(found)[:1000]}", file=sys.stderr)
+    return not any(faults.values())
+
+
+def demo(sandbox):
+    say("Starting etcd and kube-apiserver on loopback")
+    cluster = Cluster(sandbox)
+    namespace = cluster.create_namespace("demo")
+    kubeconfig = cluster.kubeconfig("admin", namespace=namespace)
+    scenario = Scenario(sandbox, cluster, namespace)
+    default_timings = dict.fromkeys(TEST_TIMINGS) | {"log_level": None}
+    terminal = {name: os.environ.get(name) for name in ("TERM", "NO_COLOR", "COLUMNS")}
+
+    def baton(*args):
+        say(f"\n$ baton {' '.join(args)}")
+        sandbox.baton(*args, kubeconfig=kubeconfig, env=terminal, stdout=None, stderr=None)
+
+    say(f"Creating {COUNT} Deployments")
+    names = scenario.create(COUNT)
+    say(f"Starting blue: kube-controller-manager {version('blue')}, behind a sidecar")
+    scenario.start("blue", **default_timings)
+    scenario.wait_for_owner("blue")
+    say(f"Starting green: kube-controller-manager {version('green')}, behind a sidecar")
+    scenario.start("green", **default_timings)
+    scenario.settle()
+    baton("status", str(DEPLOYMENTS))
+
+    say(f"\nChanging {CHANGES_PER_SECOND} Deployments a second from now on")
+    churn = scenario.churn(names, CHANGES_PER_SECOND, leaving="blue")
+    wait_for(lambda: churn.changes >= CHANGES_PER_SECOND, "the changes to begin")
+    baton("handoff", str(DEPLOYMENTS), "--all", "--to", "green", "--wait", "--timeout", "50s")
+    churn.stop()
+    with suppress(AssertionError):  # What stays behind is counted in the report.
+        scenario.settle(timeout=20)
+    baton("status", str(DEPLOYMENTS))
+    return report(scenario.judge(), churn.changes)
+
+
+def interrupt(number, _frame):
+    for each in STOP_SIGNALS:  # A second Ctrl-C must not cut the clean-up short.
+        signal.signal(each, signal.SIG_IGN)
+    sys.exit(128 + number)
+
+
+def main():
+    for number in STOP_SIGNALS:
+        signal.signal(number, interrupt)
+    with tempfile.TemporaryDirectory(prefix="baton-demo-") as folder, Sandbox(folder) as sandbox:
+        try:
+            return 0 if demo(sandbox) else 1
+        except Exception:
+            for title, text in sandbox.logs(lines=10):
+                print(f"--- {title}\n{text}", file=sys.stderr)
+            raise
+
+
+if __name__ == "__main__":
+    sys.exit(main())
