@@ -1,0 +1,109 @@
+#include "base/pki.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/x509v3.h>
+
+#define BACKDATE_SECONDS 3600 /* for peers whose clock is behind */
+
+static void free_key(EVP_PKEY **key)
+{
+    EVP_PKEY_free(*key);
+}
+
+static void free_certificate(X509 **certificate)
+{
+    X509_free(*certificate);
+}
+
+static void free_bio(BIO **bio)
+{
+    BIO_free(*bio);
+}
+
+static BIO *reader(const struct buf *pem)
+{
+    return must(BIO_new_mem_buf(buf_text(pem), (int)pem->size));
+}
+
+static bool extend(X509 *certificate, X509 *issuer, int nid, const char *value)
+{
+    if (!value)
+        return true;
+    X509V3_CTX context;
+    X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
+    X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, &context, nid, value);
+    bool added = extension && X509_add_ext(certificate, extension, -1);
+    X509_EXTENSION_free(extension);
+    return added;
+}
+
+static bool set_serial(X509 *certificate)
+{
+    BIGNUM *serial = must(BN_new());
+    bool set = BN_rand(serial, 127, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) &&
+               BN_to_ASN1_INTEGER(serial, X509_get_serialNumber(certificate));
+    BN_free(serial);
+    return set;
+}
+
+/* Strict verifiers, such as Python's, insist on the key identifiers and usages. */
+static bool fill(X509 *certificate, const struct certificate_request *request, EVP_PKEY *key,
+                 X509 *issuer)
+{
+    bool authority = !request->usage;
+    return X509_set_version(certificate, X509_VERSION_3) && set_serial(certificate) &&
+           X509_gmtime_adj(X509_getm_notBefore(certificate), -BACKDATE_SECONDS) &&
+           X509_time_adj_ex(X509_getm_notAfter(certificate), request->days, 0, NULL) &&
+           X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_UTF8,
+                                      (const unsigned char *)request->common_name, -1, -1, 0) &&
+           X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
+           X509_set_pubkey(certificate, key) &&
+           extend(certificate, issuer, NID_basic_constraints,
+                  authority ? "critical,CA:TRUE" : "critical,CA:FALSE") &&
+           extend(certificate, issuer, NID_key_usage,
+                  authority ? "critical,keyCertSign" : "critical,digitalSignature") &&
+           extend(certificate, issuer, NID_ext_key_usage, request->usage) &&
+           extend(certificate, issuer, NID_subject_key_identifier, "hash") &&
+           extend(certificate, issuer, NID_authority_key_identifier, "keyid") &&
+           extend(certificate, issuer, NID_subject_alt_name, request->alternative_names);
+}
+
+static void add_written(struct buf *out, BIO *bio)
+{
+    char *data = NULL;
+    long size = BIO_get_mem_data(bio, &data);
+    buf_add(out, data, (size_t)size);
+}
+
+int pki_issue(const struct certificate_request *request, const struct key_pair *issuer,
+              struct key_pair *ret, struct error *err)
+{
+    AUTO(free_key) EVP_PKEY *key = EVP_EC_gen("P-256"), *issuer_key = NULL;
+    AUTO(free_certificate) X509 *certificate = must(X509_new()), *issuer_certificate = NULL;
+    if (issuer) {
+        AUTO(free_bio) BIO *first = reader(&issuer->certificate), *second = reader(&issuer->key);
+        issuer_certificate = PEM_read_bio_X509(first, NULL, NULL, NULL);
+        issuer_key = PEM_read_bio_PrivateKey(second, NULL, NULL, "");
+        if (!issuer_certificate || !issuer_key)
+            return fail(err, "the authority's certificate or key is not valid PEM");
+    }
+    AUTO(free_bio) BIO *certificate_pem = must(BIO_new(BIO_s_mem()));
+    AUTO(free_bio) BIO *key_pem = must(BIO_new(BIO_s_mem()));
+    if (!key || !fill(certificate, request, key, issuer ? issuer_certificate : certificate) ||
+        !X509_sign(certificate, issuer ? issuer_key : key, EVP_sha256()) ||
+        !PEM_write_bio_X509(certificate_pem, certificate) ||
+        !PEM_write_bio_PrivateKey(key_pem, key, NULL, NULL, 0, NULL, NULL))
+        return fail(err, "cannot make a certificate for %s: %s", request->common_name,
+                    ERR_error_string(ERR_get_error(), (char[256]){ 0 }));
+    *ret = (struct key_pair){ 0 };
+    add_written(&ret->certificate, certificate_pem);
+    add_written(&ret->key, key_pem);
+    return 0;
+}
+
+void key_pair_free(struct key_pair *pair)
+{
+    buf_free(&pair->certificate);
+    buf_free(&pair->key);
+}

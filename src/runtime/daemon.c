@@ -1,0 +1,159 @@
+#include "runtime/daemon.h"
+
+#include <signal.h>
+
+#include <event2/event.h>
+
+#include "base/log.h"
+#include "base/loop.h"
+#include "base/scan.h"
+#include "base/text.h"
+#include "runtime/http.h"
+
+struct daemon {
+    struct event_base *loop;
+    struct kube *kube;
+    struct http_server *endpoints;
+    struct daemon_handler handler; /* empty until it runs */
+    void *arg;
+    struct timer *grace;
+    int64_t grace_ms;
+    bool stopping, done;
+};
+
+void metric_head(struct buf *out, const char *name, const char *type, const char *help)
+{
+    buf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+void metric_line(struct buf *out, const char *name, double value, ...)
+{
+    AUTO_BUF struct buf labels = { 0 };
+    va_list arguments;
+    va_start(arguments, value);
+    for (const char *label; (label = va_arg(arguments, const char *));) {
+        AUTO_BUF struct buf printable = { 0 };
+        buf_add_printable(&printable, va_arg(arguments, const char *));
+        buf_separate(&labels, ",");
+        buf_printf(&labels, "%s=", label);
+        buf_add_json_string(&labels, buf_span(&printable));
+    }
+    va_end(arguments);
+    buf_printf(out, labels.size ? "%s{%s} %.15g\n" : "%s%s %.15g\n", name, buf_text(&labels),
+               value);
+}
+
+void metric(struct buf *out, const char *name, const char *type, const char *help, double value)
+{
+    metric_head(out, name, type, help);
+    metric_line(out, name, value, NULL);
+}
+
+static void serve(struct http_request *request, void *arg)
+{
+    const struct daemon *daemon = arg;
+    struct span path = { request->url, strcspn(request->url, "?") };
+    AUTO_BUF struct buf body = { 0 };
+    int status = 200;
+    if (span_is(path, "/metrics")) {
+        metric_head(&body, "baton_build_info", "gauge", "The version of Baton.");
+        metric_line(&body, "baton_build_info", 1, "version", BATON_VERSION, NULL);
+        if (daemon->handler.metrics)
+            daemon->handler.metrics(&body, daemon->arg);
+    } else if (span_is(path, "/readyz")) {
+        bool ready =
+            daemon->handler.ready && !daemon->stopping && daemon->handler.ready(daemon->arg);
+        status = ready ? 200 : 503;
+        buf_add_text(&body, ready ? "ok\n" : "not ready\n");
+    } else if (span_is(path, "/healthz")) {
+        buf_add_text(&body, "ok\n");
+    } else {
+        status = 404;
+        buf_add_text(&body, "not found; try /metrics, /healthz or /readyz\n");
+    }
+    http_reply_as(request, status, "text/plain; version=0.0.4; charset=utf-8", buf_span(&body));
+}
+
+static void log_libevent(int severity UNUSED, const char *message)
+{
+    log_debug("libevent: %s", message);
+}
+
+static void on_grace_over(void *arg)
+{
+    log_warning("stopping with work unfinished; Leases that are still held will run out");
+    daemon_exit(arg);
+}
+
+struct daemon *daemon_new(const struct daemon_options *options, struct error *err)
+{
+    signal(SIGPIPE, SIG_IGN);
+    event_set_log_callback(log_libevent);
+    struct daemon *daemon = NEW(struct daemon);
+    daemon->loop = loop_new();
+    daemon->grace = timer_new(daemon->loop, on_grace_over, daemon);
+    daemon->kube = kube_open(daemon->loop, &options->kube, err);
+    if (daemon->kube && options->metrics_address) {
+        struct http_options http = { .address = options->metrics_address,
+                                     .handle = serve,
+                                     .arg = daemon };
+        daemon->endpoints = http_listen(daemon->loop, &http, err);
+        if (!daemon->endpoints)
+            error_wrap(err, "--metrics-address");
+    }
+    if (!daemon->kube || (options->metrics_address && !daemon->endpoints)) {
+        daemon_free(daemon);
+        return NULL;
+    }
+    return daemon;
+}
+
+void daemon_free(struct daemon *daemon)
+{
+    if (!daemon)
+        return;
+    http_close(daemon->endpoints);
+    kube_close(daemon->kube);
+    timer_free(daemon->grace);
+    loop_free(daemon->loop);
+    free(daemon);
+}
+
+struct kube *daemon_kube(const struct daemon *daemon)
+{
+    return daemon->kube;
+}
+
+static void on_signal(evutil_socket_t number UNUSED, short what UNUSED, void *arg)
+{
+    struct daemon *daemon = arg;
+    if (daemon->stopping) {
+        on_grace_over(daemon);
+        return;
+    }
+    log_info("stopping");
+    daemon->stopping = true;
+    timer_after(daemon->grace, daemon->grace_ms);
+    daemon->handler.stop(daemon->arg);
+}
+
+void daemon_run(struct daemon *daemon, const struct daemon_handler *handler, void *arg,
+                int64_t grace_ms)
+{
+    daemon->handler = *handler;
+    daemon->arg = arg;
+    daemon->grace_ms = grace_ms;
+    struct event *term = must(evsignal_new(daemon->loop, SIGTERM, on_signal, daemon));
+    struct event *interrupt = must(evsignal_new(daemon->loop, SIGINT, on_signal, daemon));
+    evsignal_add(term, NULL);
+    evsignal_add(interrupt, NULL);
+    loop_run_until(daemon->loop, &daemon->done);
+    event_free(term);
+    event_free(interrupt);
+    daemon->handler = (struct daemon_handler){ 0 };
+}
+
+void daemon_exit(struct daemon *daemon)
+{
+    daemon->done = true;
+}

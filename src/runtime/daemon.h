@@ -1,0 +1,38 @@
+/* What every long-running command has: a log, a loop, a client, signals, and the endpoints
+ * /metrics, /healthz and /readyz. */
+#ifndef BATON_RUNTIME_DAEMON_H
+#define BATON_RUNTIME_DAEMON_H
+
+#include "kube/client.h"
+
+struct daemon_options {
+    struct kube_options kube;
+    const char *metrics_address; /* NULL: no endpoints */
+};
+
+struct daemon_handler {
+    bool (*ready)(void *arg);
+    void (*metrics)(struct buf *out, void *arg);
+    /* SIGTERM or SIGINT: finish the writes, release the Leases, and call daemon_exit(). */
+    void (*stop)(void *arg);
+};
+
+struct daemon;
+
+struct daemon *daemon_new(const struct daemon_options *options, struct error *err);
+void daemon_free(struct daemon *daemon); /* accepts NULL */
+struct kube *daemon_kube(const struct daemon *daemon);
+
+/* Runs until daemon_exit(), a second signal, or `grace_ms` after the first. */
+void daemon_run(struct daemon *daemon, const struct daemon_handler *handler, void *arg,
+                int64_t grace_ms);
+void daemon_exit(struct daemon *daemon);
+
+/* Prometheus' text format. `type` is counter or gauge. */
+void metric_head(struct buf *out, const char *name, const char *type, const char *help);
+/* After the value come label names and values in turn, and then NULL. */
+void metric_line(struct buf *out, const char *name, double value, ...) __attribute__((sentinel));
+/* Both, for a metric without labels. */
+void metric(struct buf *out, const char *name, const char *type, const char *help, double value);
+
+#endif
