@@ -37,7 +37,9 @@ const char *kube_server(const struct kube *kube);    /* for messages */
 #define KUBE_MAX_OBJECT (16 * MIB)
 #define KUBE_NO_TIMEOUT (-1)
 
-/* Everything is copied, so it need not outlive kube_send(). */
+/* Everything is copied, so it need not outlive kube_send(). Among `headers`, Authorization, Host,
+ * Content-Length, Transfer-Encoding and Expect are dropped, and so is Impersonate-* if the
+ * kubeconfig impersonates. The time-out waits for a person who is answering an exec plugin. */
 struct kube_request {
     const char *method;       /* NULL: GET */
     const char *path;         /* from the root, escaped, with its query; sent as it is */
@@ -99,6 +101,8 @@ static inline bool kube_outcome_unknown(const struct kube_reply *reply)
 
 /* The first header of that name, in any case, among "Name: value" lines; or NULL. */
 const char *kube_header(const struct vec *headers, const char *name);
+/* The wait that a 429 or 5xx reply asks for before another try, or -1 if it asks for none. */
+int64_t kube_retry_after(const struct kube_reply *reply);
 /* Fills err with why the call failed: the Status's message, or the transport's. Returns -1. */
 int kube_explain(const struct kube_reply *reply, struct error *err);
 

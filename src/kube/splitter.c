@@ -16,8 +16,11 @@ static enum split_result read_item(struct splitter *splitter, struct span *input
         *ret = piece;
         return SPLIT_ITEM;
     }
-    if (!buf_add_within(&splitter->held, piece.data, piece.size, splitter->ceiling))
+    if (!buf_add_within(&splitter->held, piece.data, piece.size, splitter->ceiling)) {
+        buf_free(&splitter->held);
+        splitter->skipping = !end;
         return SPLIT_TOO_BIG;
+    }
     *ret = buf_span(&splitter->held);
     return end ? SPLIT_ITEM : SPLIT_MORE;
 }
@@ -44,6 +47,11 @@ static bool opens_items(struct splitter *splitter, const char *at)
 
 enum split_result splitter_next(struct splitter *splitter, struct span *input, struct span *ret)
 {
+    if (splitter->skipping) {
+        const char *end = scan_resume(&splitter->item, *input);
+        consume(input, end ? end : span_end(*input));
+        splitter->skipping = splitter->in_item = !end;
+    }
     if (!splitter->in_item)
         buf_free(&splitter->held);
     bool between_items = splitter->shape == SPLIT_VALUES || splitter->in_items;

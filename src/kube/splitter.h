@@ -13,7 +13,7 @@ enum split_result {
     SPLIT_MORE,    /* the input is used up */
     SPLIT_ITEM,    /* a whole item */
     SPLIT_FRAME,   /* a list's bytes outside its items, less the commas and blanks between them */
-    SPLIT_TOO_BIG, /* an item is over the ceiling */
+    SPLIT_TOO_BIG, /* an item is over the ceiling; to go on skips it */
 };
 
 /* Set `shape` and `ceiling`, and zero the rest. */
@@ -23,7 +23,7 @@ struct splitter {
 
     struct buf held; /* an item that began in an earlier piece */
     struct scan_state item, frame;
-    bool in_item, in_items;
+    bool in_item, in_items, skipping;
     char key[8]; /* the start of the last string at the list's top level */
     size_t key_size;
 };

@@ -1,0 +1,417 @@
+#include "kube/watch.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/loop.h"
+#include "base/text.h"
+#include "kube/splitter.h"
+
+#define PAGE_LIMIT "500"
+#define PAGE_TIMEOUT (90 * SECOND) /* the server's own limit is a minute */
+#define DEFAULT_PERIOD (5 * MINUTE)
+#define MAX_LIST_FRAME MIB
+/* Each wait is stretched by up to twice, so the longest is 5 s. */
+#define FIRST_BACKOFF ((int64_t)200)
+#define MAX_BACKOFF ((int64_t)2500)
+/* Just under the shortest watch that can be asked for. */
+#define SHORT_WATCH ((int64_t)900)
+/* How often watch_list() follows a Retry-After. */
+#define MAX_LIST_RETRIES 10
+
+struct watch {
+    struct kube *kube;
+    struct watch_handler handler;
+    void *arg;
+    char *name, *collection; /* the latter is a path with the selectors */
+    bool metadata_only, list_only;
+    int64_t period_ms;
+
+    /* Every request starts from the timer, so none is set up under a running callback. */
+    struct timer *timer;
+    struct kube_call *call;
+    struct splitter splitter;
+    struct buf frame;
+    int64_t started_ms;
+    bool answered;
+
+    bool listing, unpaged;
+    char *next_page, *position;
+    bool listed, failing, backing_off;
+    bool just_expired; /* no watch has lasted since the last 410 */
+    int64_t backoff_ms, retry_after_ms;
+
+    bool in_callback, interrupted, stopped;
+};
+
+static void watch_free(struct watch *watch)
+{
+    timer_free(watch->timer);
+    splitter_free(&watch->splitter);
+    buf_free(&watch->frame);
+    free(watch->name);
+    free(watch->collection);
+    free(watch->next_page);
+    free(watch->position);
+    free(watch);
+}
+
+static void enter(struct watch *watch)
+{
+    watch->in_callback = true;
+    watch->interrupted = false;
+}
+
+/* False if the callback stopped or restarted the watch, which must then be left alone. */
+static bool leave(struct watch *watch)
+{
+    bool go_on = !watch->interrupted;
+    watch->in_callback = false;
+    if (watch->stopped)
+        watch_free(watch);
+    return go_on;
+}
+
+static bool notify(struct watch *watch, void (*callback)(void *arg))
+{
+    enter(watch);
+    if (callback)
+        callback(watch->arg);
+    return leave(watch);
+}
+
+static bool pass_object(struct watch *watch, struct span object, bool gone)
+{
+    enter(watch);
+    watch->handler.object(object, gone, watch->arg);
+    return leave(watch);
+}
+
+static void start_over(struct watch *watch)
+{
+    watch->listing = true;
+    free(take(&watch->next_page));
+}
+
+static void back_off(struct watch *watch)
+{
+    watch->backoff_ms = MIN(MAX(watch->backoff_ms * 2, FIRST_BACKOFF), MAX_BACKOFF);
+    int64_t delay = jitter(watch->backoff_ms);
+    watch->backing_off = true;
+    timer_after(watch->timer, MAX(delay, MIN(watch->retry_after_ms, 2 * MAX_BACKOFF)));
+}
+
+static void report(struct watch *watch, int status, struct error *err)
+{
+    watch->failing = true;
+    back_off(watch);
+    enter(watch);
+    if (watch->handler.failed)
+        watch->handler.failed(status, err, watch->arg);
+    leave(watch);
+}
+
+static void report_reply(struct watch *watch, const char *verb, const struct kube_reply *reply)
+{
+    struct error err;
+    kube_explain(reply, &err);
+    error_wrap(&err, "cannot %s %s", verb, watch->name);
+    watch->retry_after_ms = kube_retry_after(reply);
+    report(watch, reply->status, &err);
+}
+
+static void end_page(struct watch *watch, const struct kube_reply *reply)
+{
+    bool was_paging = watch->next_page != NULL;
+    struct span list = scan_value(buf_span(&watch->frame));
+    start_over(watch);
+    if (reply->status == 410 && was_paging) {
+        /* The snapshot expired under us. One request for everything cannot. */
+        watch->unpaged = true;
+        timer_after(watch->timer, 0);
+        return;
+    }
+    if (!kube_ok(reply)) {
+        report_reply(watch, "list", reply);
+        return;
+    }
+    if (!splitter_at_rest(&watch->splitter) || !scan_get(list, "items").data) {
+        struct error err;
+        error_set(&err,
+                  "cannot list %s: the answer of %s is not a whole list; check that this is "
+                  "an API server",
+                  watch->name, kube_server(watch->kube));
+        report(watch, 0, &err);
+        return;
+    }
+
+    AUTO_FREE char *token = scan_dup(scan_path(list, "metadata.continue"));
+    if (!is_empty(token)) {
+        watch->next_page = take(&token);
+        timer_after(watch->timer, 0);
+        return;
+    }
+    free(watch->position);
+    watch->position = scan_dup(scan_path(list, "metadata.resourceVersion"));
+    watch->listing = watch->unpaged = watch->failing = false;
+    watch->listed = true;
+    if (watch->list_only)
+        watch->backoff_ms = 0;
+    else
+        timer_after(watch->timer, 0);
+    notify(watch, watch->handler.list_end);
+}
+
+/* Whether the failure says nothing against the position, so that the watch can resume there. */
+static bool is_passing(int status)
+{
+    return !status || status == 401 || status == 403 || status == 429 || status == 502 ||
+           status == 503;
+}
+
+static void end_watch(struct watch *watch, const struct kube_reply *reply)
+{
+    bool lasted = watch->answered && clock_now() - watch->started_ms >= SHORT_WATCH;
+    if (lasted) {
+        watch->backoff_ms = 0;
+        watch->just_expired = false;
+    }
+    if (kube_ok(reply)) {
+        if (lasted)
+            timer_after(watch->timer, 0);
+        else
+            back_off(watch);
+        return;
+    }
+    if (!is_passing(reply->status))
+        start_over(watch);
+    bool expired = reply->status == 410 || span_contains(reply->body, "ResourceVersionTooLarge");
+    if (expired && !watch->just_expired) {
+        /* Routine, unless it keeps happening. */
+        watch->just_expired = watch->failing = true;
+        timer_after(watch->timer, 0);
+        return;
+    }
+    report_reply(watch, "watch", reply);
+}
+
+/* False if the reply is to be read no further. */
+static bool take_event(struct watch *watch, struct span event)
+{
+    struct span type = scan_get(event, "type"), object = scan_get(event, "object");
+    if (scan_equals(type, "ERROR")) {
+        int64_t code = scan_integer(scan_get(object, "code"), 0);
+        kube_cancel(take(&watch->call));
+        end_watch(watch,
+                  &(struct kube_reply){ .status = code >= 400 && code < 600 ? (int)code : 500,
+                                        .body = object });
+        return false;
+    }
+    bool gone = scan_equals(type, "DELETED");
+    bool change = gone || scan_equals(type, "ADDED") || scan_equals(type, "MODIFIED");
+    if (!scan_is_object(object) || !(change || scan_equals(type, "BOOKMARK"))) {
+        log_warning("skipping an event of %s that cannot be understood", watch->name);
+        return true;
+    }
+    AUTO_FREE char *version = scan_dup(scan_path(object, "metadata.resourceVersion"));
+    if (!is_empty(version))
+        set_string(&watch->position, version);
+    return !change || pass_object(watch, object, gone);
+}
+
+static bool on_head(const struct kube_reply *reply, void *arg)
+{
+    struct watch *watch = arg;
+    if (!kube_ok(reply))
+        return false;
+    watch->answered = true;
+    if (!watch->listing)
+        watch->failing = false;
+    else if (!watch->next_page)
+        notify(watch, watch->handler.list_begin);
+    return true;
+}
+
+static void on_data(struct span piece, void *arg)
+{
+    struct watch *watch = arg;
+    for (bool go_on = true; go_on;) {
+        struct span part;
+        switch (splitter_next(&watch->splitter, &piece, &part)) {
+        case SPLIT_MORE:
+            return;
+        case SPLIT_FRAME:
+            /* A frame that is cut short here is found out at the page's end. */
+            buf_add(&watch->frame, part.data, MIN(part.size, MAX_LIST_FRAME - watch->frame.size));
+            break;
+        case SPLIT_ITEM:
+            go_on = watch->listing ? pass_object(watch, part, false) : take_event(watch, part);
+            break;
+        case SPLIT_TOO_BIG:
+            log_warning("skipping one of %s: it is larger than the limit of %zu MiB", watch->name,
+                        KUBE_MAX_OBJECT / MIB);
+            break;
+        }
+    }
+}
+
+static void on_done(const struct kube_reply *reply, void *arg)
+{
+    struct watch *watch = arg;
+    watch->call = NULL;
+    if (watch->listing)
+        end_page(watch, reply);
+    else
+        end_watch(watch, reply);
+}
+
+static void send_next(void *arg)
+{
+    static const struct kube_handler handler = { .head = on_head,
+                                                 .data = on_data,
+                                                 .done = on_done };
+    struct watch *watch = arg;
+    struct kube_request request = { .timeout_ms = PAGE_TIMEOUT };
+    AUTO_BUF struct buf path = { 0 };
+    buf_add_text(&path, watch->collection);
+    if (watch->listing) {
+        buf_add_query(&path, "limit", watch->unpaged ? NULL : PAGE_LIMIT);
+        buf_add_query(&path, "continue", watch->next_page);
+    } else {
+        int64_t seconds = (jitter(watch->period_ms) + SECOND - 1) / SECOND;
+        buf_add_query(&path, "watch", "true");
+        buf_add_query(&path, "resourceVersion", watch->position);
+        buf_printf(&path, "&allowWatchBookmarks=true&timeoutSeconds=%" PRId64, seconds);
+        /* Only the server enforces timeoutSeconds, which a dead path never lets us hear. */
+        request.timeout_ms = seconds * SECOND + 3 * SECOND + watch->period_ms / 20;
+    }
+    request.path = buf_text(&path);
+    if (watch->metadata_only)
+        request.accept = watch->listing ? ACCEPT_METADATA_LIST : ACCEPT_METADATA;
+
+    splitter_free(&watch->splitter);
+    buf_free(&watch->frame);
+    watch->splitter = (struct splitter){ .shape = watch->listing ? SPLIT_LIST : SPLIT_VALUES,
+                                         .ceiling = KUBE_MAX_OBJECT };
+    watch->answered = watch->backing_off = false;
+    watch->retry_after_ms = -1;
+    watch->started_ms = clock_now();
+    watch->call = kube_send(watch->kube, &request, &handler, watch);
+}
+
+struct watch *watch_start(struct kube *kube, const struct watch_options *options,
+                          const struct watch_handler *handler, void *arg)
+{
+    AUTO_FREE char *base = kind_path(options->kind, options->namespace, NULL);
+    struct buf path = { 0 };
+    buf_add_text(&path, base);
+    buf_add_query(&path, "labelSelector", options->label_selector);
+    buf_add_query(&path, "fieldSelector", options->field_selector);
+    struct watch *watch = NEW(struct watch);
+    *watch = (struct watch){
+        .kube = kube,
+        .handler = *handler,
+        .arg = arg,
+        .name = kind_name(options->kind),
+        .collection = buf_take(&path),
+        .metadata_only = options->metadata_only,
+        .list_only = options->list_only,
+        .period_ms = options->period_ms > 0 ? options->period_ms : DEFAULT_PERIOD,
+        .timer = timer_new(kube_loop(kube), send_next, watch),
+    };
+    watch_relist(watch);
+    return watch;
+}
+
+void watch_relist(struct watch *watch)
+{
+    kube_cancel(take(&watch->call));
+    watch->interrupted = true;
+    start_over(watch);
+    timer_after(watch->timer, 0);
+}
+
+void watch_retry(struct watch *watch)
+{
+    if (watch->backing_off)
+        timer_after(watch->timer, 0);
+}
+
+const char *watch_position(const struct watch *watch)
+{
+    return or_empty(watch->position);
+}
+
+bool watch_current(const struct watch *watch)
+{
+    return watch->listed && !watch->failing;
+}
+
+void watch_stop(struct watch *watch)
+{
+    if (!watch)
+        return;
+    kube_cancel(take(&watch->call));
+    watch->interrupted = watch->stopped = true;
+    if (!watch->in_callback)
+        watch_free(watch);
+}
+
+/* watch_list() stands between the watch and the caller's handler. */
+struct one_list {
+    struct watch *watch;
+    const struct watch_handler *handler;
+    void *arg;
+    int retries, status;
+    struct error *err;
+    bool done, failed;
+};
+
+static void one_list_begin(void *arg)
+{
+    struct one_list *list = arg;
+    if (list->handler->list_begin)
+        list->handler->list_begin(list->arg);
+}
+
+static void one_list_object(struct span object, bool gone, void *arg)
+{
+    struct one_list *list = arg;
+    list->handler->object(object, gone, list->arg);
+}
+
+static void one_list_end(void *arg)
+{
+    struct one_list *list = arg;
+    list->done = true;
+    if (list->handler->list_end)
+        list->handler->list_end(list->arg);
+}
+
+static void one_list_failed(int status, const struct error *err, void *arg)
+{
+    struct one_list *list = arg;
+    if (list->watch->retry_after_ms >= 0 && list->retries++ < MAX_LIST_RETRIES)
+        return;
+    *list->err = *err;
+    list->status = status;
+    list->done = list->failed = true;
+    watch_stop(take(&list->watch));
+}
+
+int watch_list(struct kube *kube, const struct watch_options *options,
+               const struct watch_handler *handler, void *arg, int *ret_status, struct error *err)
+{
+    static const struct watch_handler relay = { one_list_begin, one_list_object, one_list_end,
+                                                one_list_failed };
+    struct watch_options once = *options;
+    once.list_only = true;
+    struct one_list list = { .handler = handler, .arg = arg, .err = err };
+    list.watch = watch_start(kube, &once, &relay, &list);
+    loop_run_until(kube_loop(kube), &list.done);
+    watch_stop(list.watch);
+    if (list.failed && ret_status)
+        *ret_status = list.status;
+    return list.failed ? -1 : 0;
+}

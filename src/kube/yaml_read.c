@@ -1,0 +1,215 @@
+/* From a file's bytes to its documents: encodings, JSON, separators and Lists. */
+#include "kube/yaml.h"
+
+#include "base/text.h"
+#include "kube/yaml_parse.h"
+
+static bool starts_with(struct span text, const char *prefix)
+{
+    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
+}
+
+static struct span skip(struct span text, size_t size)
+{
+    return (struct span){ text.data + size, text.size - size };
+}
+
+static struct span skip_bom(struct span text)
+{
+    return starts_with(text, "\xef\xbb\xbf") ? skip(text, 3) : text;
+}
+
+static size_t count_lines(struct span text)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < text.size; i++)
+        count += text.data[i] == '\n';
+    return count;
+}
+
+static void add_utf8(struct buf *out, uint32_t code)
+{
+    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    char bytes[4];
+    for (size_t i = size - 1; i > 0; i--, code >>= 6)
+        bytes[i] = (char)(0x80 | (code & 0x3f));
+    bytes[0] = (char)(size == 1 ? code : (0xf00U >> size & 0xf0) | code);
+    buf_add(out, bytes, size);
+}
+
+static int to_utf8(struct span text, const char *name, struct buf *out, struct error *err)
+{
+    bool big_endian = starts_with(text, "\xfe\xff");
+    if (!big_endian && !starts_with(text, "\xff\xfe")) {
+        buf_add_span(out, skip_bom(text));
+        return 0;
+    }
+    const unsigned char *bytes = (const unsigned char *)text.data;
+    uint32_t high = 0;
+    size_t at = 2;
+    for (; at + 1 < text.size; at += 2) {
+        uint32_t unit = (uint32_t)bytes[at + !big_endian] << 8 | bytes[at + big_endian];
+        if ((unit >> 10 == 0x37) != (high != 0))
+            break;
+        if (unit >> 10 != 0x36)
+            add_utf8(out, high ? 0x10000 + ((high & 0x3ff) << 10) + (unit & 0x3ff) : unit);
+        high = unit >> 10 == 0x36 ? unit : 0;
+    }
+    if (at < text.size || high)
+        return fail(err, "%s:%zu: not valid UTF-16; save it as UTF-8 text", name,
+                    count_lines(buf_span(out)) + 1);
+    return 0;
+}
+
+/* JSON is tried first: libyaml refuses some of it, such as surrogate pairs and leading tabs. */
+static json_t *read_one(struct span text, struct yaml_source *source, struct error *err)
+{
+    text = skip_bom(text);
+    struct span trimmed = span_trim(text);
+    if (!starts_with(trimmed, "{"))
+        return yaml_parse(text, source, err);
+    json_error_t problem;
+    json_t *value = json_loadb(text.data, text.size, JSON_ALLOW_NUL, &problem);
+    if (value || (value = yaml_parse(text, source, err)))
+        return value;
+    if (starts_with(span_trim(skip(trimmed, 1)), "\"")) {
+        /* jansson goes on to quote the input, which may be a credential. */
+        const char *quote = strstr(problem.text, " near '");
+        error_set(err, "%s:%zu: not valid JSON: %.*s; check the commas, quotes and brackets there",
+                  source->name, source->line + (size_t)MAX(problem.line, 1) - 1,
+                  (int)(quote ? (size_t)(quote - problem.text) : strlen(problem.text)),
+                  problem.text);
+    }
+    return NULL;
+}
+
+json_t *yaml_read_with_lines(struct span text, const char *name, json_t *lines, struct error *err)
+{
+    AUTO_BUF struct buf utf8 = { 0 };
+    struct yaml_source source = { .name = name, .line = 1, .lines = lines };
+    return to_utf8(text, name, &utf8, err) < 0 ? NULL : read_one(buf_span(&utf8), &source, err);
+}
+
+json_t *yaml_read(struct span text, const char *name, struct error *err)
+{
+    return yaml_read_with_lines(text, name, NULL, err);
+}
+
+/* Takes the value, and moves the source past the text. */
+static void add_document(struct yaml_stream *stream, struct yaml_source *source, json_t *value,
+                         struct span text)
+{
+    if (!json_is_null(value)) {
+        struct yaml_document *document = NEW(struct yaml_document);
+        *document = (struct yaml_document){ value, source->line, text };
+        vec_push(&stream->documents, document);
+    }
+    source->line += count_lines(text);
+}
+
+/* Reads JSON objects for as long as there are any, and returns the rest. */
+static struct span read_json_objects(struct yaml_stream *stream, struct yaml_source *source)
+{
+    struct span rest = buf_span(&stream->text);
+    while (starts_with(span_trim(rest), "{")) {
+        struct span text = span_between(span_trim(rest).data, span_end(rest));
+        json_error_t end;
+        json_t *value =
+            json_loadb(text.data, text.size, JSON_ALLOW_NUL | JSON_DISABLE_EOF_CHECK, &end);
+        if (!value)
+            break;
+        source->line += count_lines(span_between(rest.data, text.data));
+        add_document(stream, source, value, (struct span){ text.data, (size_t)end.position });
+        rest = skip(text, (size_t)end.position);
+    }
+    return rest;
+}
+
+static int read_chunk(struct yaml_stream *stream, struct yaml_source *source, struct span text,
+                      struct error *err)
+{
+    /* kubectl ends every line, which shows in a block scalar on the last one. */
+    AUTO_BUF struct buf ended = { 0 };
+    buf_add_span(&ended, text);
+    if (!has_suffix(buf_text(&ended), "\n"))
+        buf_add_char(&ended, '\n');
+    json_t *value = span_trim(text).size ? read_one(buf_span(&ended), source, err) : json_null();
+    if (!value)
+        return -1;
+    add_document(stream, source, value, text);
+    return 0;
+}
+
+int yaml_read_all(struct span text, const char *name, struct yaml_stream *ret, struct error *err)
+{
+    AUTO(yaml_stream_free) struct yaml_stream stream = { 0 };
+    struct yaml_source source = { .name = name, .line = 1 };
+    if (to_utf8(text, name, &stream.text, err) < 0)
+        return -1;
+    struct span rest = read_json_objects(&stream, &source), line;
+    const char *start = rest.data, *end = span_end(rest);
+    while (span_split(&rest, '\n', &line)) {
+        if (!starts_with(line, "---"))
+            continue;
+        if (read_chunk(&stream, &source, span_between(start, line.data), err) < 0)
+            return -1;
+        struct span after = span_trim(skip(line, 3));
+        if (after.size && *after.data != '#')
+            return fail(err,
+                        "%s:%zu: only a comment may follow \"---\"; move the rest to the "
+                        "next line",
+                        name, source.line);
+        source.line++;
+        start = rest.data ? rest.data : end;
+    }
+    if (read_chunk(&stream, &source, span_between(start, end), err) < 0)
+        return -1;
+    *ret = stream;
+    stream = (struct yaml_stream){ 0 };
+    return 0;
+}
+
+void yaml_stream_free(struct yaml_stream *stream)
+{
+    VEC_FOREACH (struct yaml_document *, document, &stream->documents)
+        json_decref(document->value);
+    vec_free_all(&stream->documents);
+    buf_free(&stream->text);
+}
+
+static bool is_list(const json_t *value)
+{
+    const json_t *items = json_object_get(value, "items");
+    const char *kind = or_empty(json_string_at(value, "kind"));
+    return same(kind, "List") || (has_suffix(kind, "List") && items);
+}
+
+int yaml_flatten(json_t *document, json_t *objects, struct error *err)
+{
+    if (!json_is_object(document))
+        return fail(err, "a document must be one object; put several in a List, or between "
+                         "\"---\" lines");
+    if (!is_list(document))
+        return json_array_append(objects, document);
+
+    json_t *items = json_object_get(document, "items"), *item;
+    size_t index;
+    if (items && !json_is_null(items) && !json_is_array(items))
+        return fail(err, "the items of a List must be a list of objects");
+    json_array_foreach (items, index, item) {
+        if (!json_is_object(item))
+            return fail(err, "item %zu of the List is not an object; remove it", index + 1);
+        if (is_list(item))
+            return fail(err, "item %zu of the List is itself a List; move its items up", index + 1);
+    }
+    const char *kind = json_string_at(document, "kind");
+    size_t length = strlen(kind) - strlen("List");
+    json_array_foreach (items, index, item) {
+        if (length && !json_object_get(item, "kind") && !json_object_get(item, "apiVersion")) {
+            json_object_set(item, "apiVersion", json_object_get(document, "apiVersion"));
+            json_object_set_new(item, "kind", json_stringn(kind, length));
+        }
+        json_array_append(objects, item);
+    }
+    return 0;
+}
