@@ -42,12 +42,10 @@ add_library(baton-core STATIC ${sources})
 target_include_directories(baton-core PUBLIC include src)
 target_link_libraries(baton-core PUBLIC PkgConfig::LIBS m)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/cli/main.c)
 add_executable(baton src/cli/main.c)
 target_link_libraries(baton PRIVATE baton-core)
 add_custom_command(TARGET baton POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E create_symlink baton kubectl-baton)
-endif()
 
 if(BUILD_TESTING)
   enable_testing()

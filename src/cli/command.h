@@ -1,0 +1,40 @@
+/* What a command is made of. To add one, define its struct command in cmd_NAME.c and name it in
+ * COMMANDS. */
+#ifndef BATON_CLI_COMMAND_H
+#define BATON_CLI_COMMAND_H
+
+#include "cli/flags.h"
+
+/* In the order of `baton help`. */
+#define COMMANDS(X) \
+    X(handoff)      \
+    X(status)       \
+    X(why)          \
+    X(sidecar)      \
+    X(version)
+
+struct command {
+    const char *name;    /* "status", or for a sub-command "rollout start" */
+    const char *summary; /* one line */
+    const char *usage;   /* what follows the name; NULL if it takes no arguments */
+    const char *details; /* optional */
+    const char *example; /* lines; those that start with "baton" get the program's real name */
+    const struct flag_group *groups; /* optional */
+    bool takes_rest;                 /* keep what follows "--" apart from the other arguments */
+    /* Gets the arguments after its name. Returns 0, fail() or misuse(); or a positive exit status,
+     * for which nothing is printed. */
+    int (*run)(const struct arguments *arguments, struct error *err);
+};
+
+#define DECLARE_COMMAND(name) extern const struct command command_##name;
+COMMANDS(DECLARE_COMMAND)
+
+/* Like fail(), for wrong usage. */
+#define MISUSE (-2)
+#define misuse(...) (error_set(__VA_ARGS__), MISUSE)
+
+/* Runs the one of `commands` that `argv` names, and returns the exit status. Both end with NULL,
+ * and `argv` has no program name. */
+int dispatch(const char *program, const struct command *const *commands, char *const *argv);
+
+#endif

@@ -1,0 +1,55 @@
+/* Flags as kubectl parses them, from tables. */
+#ifndef BATON_CLI_FLAGS_H
+#define BATON_CLI_FLAGS_H
+
+#include <stddef.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/vec.h"
+
+/* With the type of the field that each fills. */
+enum flag_type {
+    FLAG_STRING,     /* const char *, borrowed from argv */
+    FLAG_CHOICE,     /* the same, one of the placeholder's "a|b|c" */
+    FLAG_BOOL,       /* bool */
+    FLAG_INTEGER,    /* int64_t */
+    FLAG_DURATION,   /* int64_t, in milliseconds */
+    FLAG_LIST,       /* struct vec of strings, one for each use, without repeats */
+    FLAG_COMMA_LIST, /* the same, and "a,b" is two */
+};
+
+/* A table ends with { 0 }. */
+struct flag {
+    const char *name;
+    char letter; /* or 0 */
+    enum flag_type type;
+    size_t offset; /* in the group's values */
+    const char *placeholder, *help;
+};
+
+/* A table and the struct that it fills, which holds the defaults. An array ends with { 0 }. */
+struct flag_group {
+    const struct flag *flags;
+    void *values;
+};
+
+/* What is left when the flags are taken out. Both borrow their strings. */
+struct arguments {
+    struct vec words;
+    struct vec rest; /* after "--" */
+};
+
+/* `argv` has no program name and ends with NULL. Free the arguments and the groups even after a
+ * failure. */
+int flags_parse(const struct flag_group *groups, char *const *argv, struct arguments *arguments,
+                struct error *err);
+/* Only sorts out the arguments: it stores and refuses nothing. True if help is asked for. */
+bool flags_skim(const struct flag_group *groups, char *const *argv, struct arguments *arguments);
+void flags_free(const struct flag_group *groups);
+void arguments_free(struct arguments *arguments);
+
+/* One entry for each flag, with the value that it has now as its default. */
+void flags_describe(const struct flag_group *groups, struct buf *out);
+
+#endif

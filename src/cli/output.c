@@ -1,0 +1,74 @@
+#include "cli/output.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/scan.h"
+#include "base/text.h"
+#include "kube/yaml.h"
+
+static int write_error;
+
+void print_buf(const struct buf *text)
+{
+    if (fputs(buf_text(text), stdout) == EOF || fflush(stdout) == EOF)
+        write_error = errno;
+}
+
+static PRINTF(2, 0) void add_line(struct buf *out, const char *template, va_list arguments)
+{
+    AUTO_FREE char *text = vformat(template, arguments);
+    buf_add_printable(out, text);
+    buf_add_char(out, '\n');
+}
+
+void print_line(const char *template, ...)
+{
+    AUTO_BUF struct buf line = { 0 };
+    va_list arguments;
+    va_start(arguments, template);
+    add_line(&line, template, arguments);
+    va_end(arguments);
+    print_buf(&line);
+}
+
+void print_document(const json_t *document, const char *style)
+{
+    AUTO_BUF struct buf out = { 0 };
+    if (same(style, "yaml")) {
+        buf_add_yaml(&out, document);
+    } else {
+        AUTO_FREE char *text = must(json_dumps(document, JSON_INDENT(4)));
+        buf_printf(&out, "%s\n", text);
+    }
+    print_buf(&out);
+}
+
+void tell(const char *label, const char *template, ...)
+{
+    AUTO_BUF struct buf line = { 0 };
+    va_list arguments;
+    buf_printf(&line, "%s: ", label);
+    va_start(arguments, template);
+    add_line(&line, template, arguments);
+    va_end(arguments);
+    fputs(buf_text(&line), stderr);
+}
+
+int output_finish(struct error *err)
+{
+    if (write_error && write_error != EPIPE)
+        return fail(err, "cannot write to standard output: %s", strerror(write_error));
+    return 0;
+}
+
+json_t *json_optional(const char *text)
+{
+    return is_empty(text) ? json_null() : json_printable(text);
+}
+
+json_t *json_member_text(struct span object, const char *name)
+{
+    AUTO_FREE char *text = scan_dup(scan_get(object, name));
+    return json_optional(text);
+}

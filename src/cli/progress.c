@@ -1,0 +1,124 @@
+#include "cli/progress.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/table.h"
+
+#define PLAIN_INTERVAL (2 * SECOND)
+#define BAR_MIN 8
+#define BAR_MAX 30
+#define GREEN "\033[32m"
+#define RESET "\033[0m"
+#define ERASE_LINE_END "\033[K"
+#define ERASE_BELOW "\033[J"
+
+void progress_init(struct progress *progress)
+{
+    bool terminal = isatty(STDOUT_FILENO) && !same(getenv("TERM"), "dumb");
+    *progress = (struct progress){ .terminal = terminal,
+                                   .colour = terminal && is_empty(getenv("NO_COLOR")) };
+}
+
+static void add_pace(struct buf *out, const struct progress *progress,
+                     const struct progress_frame *frame, int64_t now)
+{
+    int64_t elapsed = now - progress->started_at;
+    if (frame->done <= progress->done_at_start || elapsed <= 0)
+        return;
+    double rate = (double)(frame->done - progress->done_at_start) * SECOND / (double)elapsed;
+    buf_printf(out, "  %.*f/s", rate < 10 ? 1 : 0, rate);
+    if (frame->done < frame->total && !frame->last) {
+        int64_t left = (int64_t)((double)(frame->total - frame->done) / rate + 1) * SECOND;
+        buf_printf(out, "  %s left", format_age(left).text);
+    }
+}
+
+static void add_bar(struct buf *out, const struct progress *progress,
+                    const struct progress_frame *frame, size_t width)
+{
+    size_t filled = frame->total ? width * MIN(frame->done, frame->total) / frame->total : width;
+    buf_printf(out, " [%s", progress->colour ? GREEN : "");
+    for (size_t i = 0; i < filled; i++)
+        buf_add_char(out, '=');
+    buf_printf(out, "%s%*s]", progress->colour ? RESET : "", (int)(width - filled), "");
+}
+
+static void add_return(struct buf *out, const struct progress *progress)
+{
+    if (progress->drawn_lines)
+        buf_printf(out, "\r\033[%zuA", progress->drawn_lines);
+}
+
+/* No line may wrap, and none may scroll away, or the way back up would be miscounted. */
+static void draw(struct progress *progress, const struct progress_frame *frame, struct span label,
+                 struct span counts)
+{
+    AUTO_BUF struct buf body = { 0 }, out = { 0 };
+    struct winsize size = { 0 };
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    size_t columns = (size.ws_col ? size.ws_col : 80) - 1U, lines = 1;
+    size_t rows = (size.ws_row ? size.ws_row : 24) - 1U;
+
+    counts = text_fit(counts, columns);
+    label = text_fit(label, columns - counts.size);
+    size_t room = columns - counts.size - text_width(label);
+    buf_add_span(&body, label);
+    if (room >= BAR_MIN + 3)
+        add_bar(&body, progress, frame, MIN(room - 3, BAR_MAX));
+    buf_printf(&body, "%.*s" ERASE_LINE_END "\n", SPAN_ARG(counts));
+    for (struct span rest = span_of(frame->details), line;
+         lines < rows && span_split(&rest, '\n', &line) && rest.data; lines++) {
+        line = text_fit(line, columns);
+        buf_printf(&body, "%.*s" ERASE_LINE_END "\n", SPAN_ARG(line));
+    }
+    if (!progress->drawn_lines || !same(body.data, progress->shown.data)) {
+        add_return(&out, progress);
+        buf_printf(&out, "%s" ERASE_BELOW, body.data);
+        print_buf(&out);
+        buf_replace(&progress->shown, &body);
+    }
+    progress->drawn_lines = frame->last ? 0 : lines;
+}
+
+void progress_show(struct progress *progress, const struct progress_frame *frame)
+{
+    AUTO_BUF struct buf label = { 0 }, counts = { 0 }, state = { 0 }, out = { 0 };
+    int64_t now = clock_now();
+    if (!progress->started_at) {
+        progress->started_at = progress->shown_at = now;
+        progress->done_at_start = frame->done;
+    }
+    buf_add_printable(&label, frame->label);
+    buf_printf(&counts, " %zu/%zu", frame->done, frame->total);
+    buf_printf(&state, "%s\n%s", counts.data, or_empty(frame->details));
+    add_pace(&counts, progress, frame, now);
+    if (progress->terminal) {
+        draw(progress, frame, buf_span(&label), buf_span(&counts));
+    } else if ((frame->last || now - progress->shown_at >= PLAIN_INTERVAL) &&
+               !same(state.data, progress->shown.data)) {
+        buf_printf(&out, "%s:%s\n%s", buf_text(&label), counts.data, or_empty(frame->details));
+        print_buf(&out);
+        buf_replace(&progress->shown, &state);
+        progress->shown_at = now;
+    }
+}
+
+void progress_erase(struct progress *progress)
+{
+    AUTO_BUF struct buf out = { 0 };
+    if (!progress->drawn_lines)
+        return;
+    add_return(&out, progress);
+    buf_add_text(&out, ERASE_BELOW);
+    print_buf(&out);
+    progress->drawn_lines = 0;
+}
+
+void progress_free(struct progress *progress)
+{
+    buf_free(&progress->shown);
+}

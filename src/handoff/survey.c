@@ -1,0 +1,267 @@
+#include "handoff/survey.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "kube/watch.h"
+
+static void forget_operators(void *arg)
+{
+    struct vec *views = arg;
+    VEC_FOREACH (struct operator_view *, view, views)
+        operator_view_free(view);
+    vec_free_all(views);
+}
+
+static void on_lease(struct span lease, bool gone, void *arg)
+{
+    struct vec *views = arg;
+    struct operator_view *view = NULL;
+    struct meta meta;
+    meta_read(lease, &meta);
+    AUTO_FREE char *name = scan_dup(scan_get(meta.labels, OPERATOR_LABEL));
+    if (is_empty(name))
+        return;
+    VEC_FOREACH (struct operator_view *, known, views)
+        if (same(known->name, name) && same(known->namespace, meta.namespace))
+            view = known;
+    if (!view) {
+        view = NEW(struct operator_view);
+        view->name = xstrdup(name);
+        view->namespace = xstrdup(meta.namespace);
+        vec_push(views, view);
+    }
+    operator_see(view, lease, gone, clock_now(), clock_wall());
+}
+
+/* `*ret_hidden` is set, and to be freed, if some Leases may not be listed. */
+static int list_operators(struct kube *kube, const char *fallback, struct vec *views,
+                          char **ret_hidden, struct error *err)
+{
+    static const struct watch_handler handler = { .list_begin = forget_operators,
+                                                  .object = on_lease };
+    struct watch_options list = { .kind = &kind_lease, .label_selector = OPERATOR_LABEL };
+    int status = 0;
+    if (watch_list(kube, &list, &handler, views, &status, err) == 0)
+        return 0;
+    if (status != 403)
+        return -1;
+    list.namespace = fallback;
+    if (watch_list(kube, &list, &handler, views, &status, err) == 0)
+        *ret_hidden = format("you may not list Leases outside the namespace %s", fallback);
+    else if (status == 403)
+        *ret_hidden = xstrdup("you may not list Leases");
+    else
+        return -1;
+    return 0;
+}
+
+static bool is_candidate(const struct operator_view *view, const struct kind *kind,
+                         const char *namespace, const char *wanted)
+{
+    AUTO_STRINGS struct vec watched = { 0 };
+    AUTO_FREE char *key = object_key(view->namespace, view->name);
+    if (!operator_covers(view, kind) && !operator_follows(view, kind))
+        return false;
+    if (wanted && !same(wanted, view->name))
+        return same(wanted, key);
+    /* An installation that is confined to other namespaces is someone else's. */
+    return !namespace || same(namespace, view->namespace) ||
+           !operator_namespaces(view, kind, &watched) || strings_have(&watched, namespace);
+}
+
+/* Of one operator that is installed in several namespaces, the one here is meant. */
+static struct operator_view *the_one(const struct vec *candidates, const char *here)
+{
+    struct operator_view *first = candidates->items[0], *local = NULL;
+    VEC_FOREACH (struct operator_view *, view, candidates) {
+        if (!same(view->name, first->name))
+            return NULL;
+        if (same(view->namespace, here))
+            local = view;
+    }
+    return candidates->count == 1 ? first : local;
+}
+
+static int choose(const struct vec *views, const struct kind *kind, const char *namespace,
+                  const char *here, const char *wanted, struct operator_view *ret,
+                  struct error *err)
+{
+    AUTO(vec_free) struct vec candidates = { 0 };
+    AUTO_BUF struct buf names = { 0 };
+    AUTO_FREE char *kind_text = kind_name(kind);
+    VEC_FOREACH (struct operator_view *, view, views)
+        if (is_candidate(view, kind, namespace, wanted)) {
+            vec_push(&candidates, view);
+            buf_separate(&names, ", ");
+            buf_printf(&names, "%s/%s", view->namespace, view->name);
+        }
+    if (!candidates.count)
+        return 0;
+    struct operator_view *chosen = the_one(&candidates, here);
+    if (!chosen)
+        return fail(err, "several operators hand off %s; choose one with --operator: %s", kind_text,
+                    buf_text(&names));
+    *ret = *chosen;
+    *chosen = (struct operator_view){ 0 };
+    return 0;
+}
+
+int operator_find(struct kube *kube, const struct kind *kind, const char *namespace,
+                  const struct operator_choice *choice, struct operator_view *view,
+                  struct error *err)
+{
+    AUTO(forget_operators) struct vec views = { 0 };
+    AUTO_FREE char *hidden = NULL, *kind_text = kind_name(kind);
+    const char *wanted = is_empty(choice->name) ? NULL : choice->name;
+    const char *slash = wanted ? strchr(wanted, '/') : NULL;
+    AUTO_FREE char *here =
+        slash ? xstrndup(wanted, (size_t)(slash - wanted)) : xstrdup(kube_namespace(kube));
+    if (list_operators(kube, here, &views, &hidden, err) < 0 ||
+        choose(&views, kind, namespace, here, wanted, view, err) < 0)
+        return -1;
+    if (!view->name && wanted && !hidden)
+        return fail(err,
+                    "no sidecar of an operator \"%s\" reports %s; check --operator, or leave "
+                    "it out",
+                    wanted, kind_text);
+    if (!view->name)
+        view->hidden = take(&hidden);
+    return operator_use_prefix(view, choice->key_prefix, err);
+}
+
+static int delete_lease(struct kube *kube, const char *namespace, const char *name, int64_t version,
+                        struct error *err)
+{
+    AUTO_FREE char *path = kind_path(&kind_lease, namespace, name);
+    AUTO_FREE char *body =
+        version ? format("{\"preconditions\":{\"resourceVersion\":\"%" PRId64 "\"}}", version)
+                : NULL;
+    const struct kube_reply *reply = kube_wait(
+        kube, &(struct kube_request){ .method = "DELETE", .path = path, .body = span_of(body) });
+    if (kube_ok(reply) || reply->status == 404)
+        return 0;
+    if (reply->status == 409)
+        return fail(err, "the Lease %s is in use again; stop the operator, and clear once more",
+                    name);
+    kube_explain(reply, err);
+    return fail_in(err, "cannot delete the Lease %s", name);
+}
+
+int operator_delete_leases(struct kube *kube, const struct operator_view *view, struct error *err)
+{
+    /* First, since it has no report: left behind alone, it would never be found again. */
+    AUTO_FREE char *default_name = default_lease_name(view->name);
+    if (view->default_lease.size && delete_lease(kube, view->namespace, default_name, 0, err) < 0)
+        return -1;
+    VEC_FOREACH (const struct owner *, owner, &view->roster.owners) {
+        AUTO_FREE char *name = owner_lease_name(view->name, owner->id);
+        if (delete_lease(kube, view->namespace, name, owner->lease.version, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int resource_read(struct kube *kube, const struct kind *kind, const char *namespace,
+                  const char *name, struct buf *ret, struct error *err)
+{
+    AUTO_FREE char *path = kind_path(kind, namespace, name), *kind_text = kind_name(kind);
+    const struct kube_reply *reply =
+        kube_wait(kube, &(struct kube_request){ .path = path, .accept = ACCEPT_METADATA });
+    if (reply->status == 404 && namespace)
+        return fail(err, "%s \"%s\" not found in the namespace %s", kind_text, name, namespace);
+    if (!kube_ok(reply))
+        return kube_explain(reply, err);
+    buf_free(ret);
+    buf_add_span(ret, reply->body);
+    return 0;
+}
+
+struct counter {
+    const struct kind *kind;
+    const struct operator_view *view;
+    struct census *census;
+    struct map holdings;
+    bool with_namespaces;
+};
+
+static struct holding *holding_of(struct counter *counter, const char *id)
+{
+    struct holding *holding = map_get(&counter->holdings, id);
+    if (!holding) {
+        holding = NEW(struct holding);
+        text_copy(holding->id, sizeof holding->id, id);
+        map_put(&counter->holdings, holding->id, holding);
+        vec_push(&counter->census->holdings, holding);
+    }
+    return holding;
+}
+
+static void begin_count(void *arg)
+{
+    struct counter *counter = arg;
+    map_free(&counter->holdings);
+    census_free(counter->census);
+}
+
+static void count(struct span object, bool gone UNUSED, void *arg)
+{
+    struct counter *counter = arg;
+    struct census *census = counter->census;
+    AUTO(marks_free) struct marks marks = { 0 };
+    struct meta meta;
+    meta_read(object, &meta);
+    marks_read(&marks, &counter->view->keys, &meta);
+    census->total++;
+    if (is_empty(marks.owner))
+        census->unlabelled++;
+    else
+        holding_of(counter, marks.owner)->owned++;
+    if (!marks_moving(&marks))
+        return;
+    holding_of(counter, marks.desired)->incoming++;
+    if (!is_empty(marks.owner))
+        holding_of(counter, marks.owner)->outgoing++;
+    if (census->moving < CENSUS_WAITS) {
+        struct blocker *wait = &census->waits[census->moving];
+        AUTO_FREE char *key = object_key(counter->with_namespaces ? meta.namespace : "", meta.name);
+        text_copy(wait->name, sizeof wait->name, key);
+        wait->count = 1;
+        diagnose(
+            &(struct subject){ counter->kind, meta.namespace, meta.name, &marks, meta.terminating },
+            counter->view, clock_now(), &wait->why);
+    }
+    census->moving++;
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return strcmp((*(struct holding *const *)a)->id, (*(struct holding *const *)b)->id);
+}
+
+int census_take(struct kube *kube, const struct kind *kind, const char *namespace,
+                const char *selector, const struct operator_view *view, struct census *census,
+                struct error *err)
+{
+    static const struct watch_handler handler = { .list_begin = begin_count, .object = count };
+    struct watch_options list = {
+        .kind = kind, .namespace = namespace, .label_selector = selector, .metadata_only = true
+    };
+    struct counter counter = { kind, view, census, .with_namespaces = !namespace };
+    int result = watch_list(kube, &list, &handler, &counter, NULL, err);
+    VEC_FOREACH (const struct owner *, owner, &view->roster.owners)
+        holding_of(&counter, owner->id);
+    if (!is_empty(view->default_marks.owner))
+        holding_of(&counter, view->default_marks.owner);
+    vec_sort(&census->holdings, by_id);
+    map_free(&counter.holdings);
+    return result;
+}
+
+void census_free(struct census *census)
+{
+    vec_free_all(&census->holdings);
+    census->total = census->unlabelled = census->moving = 0;
+}
