@@ -1,0 +1,84 @@
+#include "unit.h"
+
+#include "kube/splitter.h"
+
+/* Adds frames as they are, items in <>, and "!" for one that is too big. */
+static void feed(struct splitter *splitter, struct span piece, struct buf *out)
+{
+    struct span part;
+    for (enum split_result result; (result = splitter_next(splitter, &piece, &part));) {
+        if (result == SPLIT_TOO_BIG)
+            buf_add_char(out, '!');
+        else
+            buf_printf(out, result == SPLIT_ITEM ? "<%.*s>" : "%.*s", SPAN_ARG(part));
+    }
+    assert_int_equal(piece.size, 0);
+}
+
+/* In three pieces, cut at every pair of places. */
+static void check(enum split_shape shape, const char *text, const char *expected, bool at_rest)
+{
+    const char *end = text + strlen(text);
+    for (const char *first = text; first <= end; first++) {
+        for (const char *second = first; second <= end; second++) {
+            AUTO(splitter_free) struct splitter splitter = { .shape = shape, .ceiling = 24 };
+            AUTO_BUF struct buf out = { 0 };
+            feed(&splitter, span_between(text, first), &out);
+            feed(&splitter, span_between(first, second), &out);
+            feed(&splitter, span_between(second, end), &out);
+            assert_string_equal(buf_text(&out), expected);
+            assert_int_equal(splitter_at_rest(&splitter), at_rest);
+        }
+    }
+}
+
+TEST(a_watch_is_cut_by_value_not_by_line)
+{
+    check(SPLIT_VALUES, "{\"a\":\n{}}{\"b\":\"}\\\"\\\\\"}\n {}\n",
+          "<{\"a\":\n{}}><{\"b\":\"}\\\"\\\\\"}><{}>", true);
+}
+
+TEST(a_list_gives_its_items_and_its_frame)
+{
+    check(SPLIT_LIST, "{\"k\":1,\"items\": [ {\"a\":[\"]\"]} ,\n{} ],\"metadata\":{}}\n",
+          "{\"k\":1,\"items\": [<{\"a\":[\"]\"]}><{}>],\"metadata\":{}}\n", true);
+    check(SPLIT_LIST, "{\"columns\":[{}],\"rows\":[{}]}", "{\"columns\":[{}],\"rows\":[<{}>]}",
+          true);
+}
+
+TEST(only_the_top_level_items_are_items)
+{
+    static const char *const frames[] = {
+        "{\"items\":[]}",          "{\"items\":null,\"b\":[{}]}",  "{\"a\":{\"items\":[{}]}}",
+        "{\"itemsAndMore\":[{}]}", "{\"a\":\"items\",\"b\":[{}]}", "{\"a\":\"\\\"items\\\":[{}]\"}"
+    };
+    for (size_t i = 0; i < COUNT(frames); i++)
+        check(SPLIT_LIST, frames[i], frames[i], true);
+}
+
+TEST(an_item_over_the_ceiling_is_reported_once_and_skipped)
+{
+    check(SPLIT_VALUES, "{\"a\":\"0123456789012345\"}{\"a\":\"01234567890123456{{{{\"}{}",
+          "<{\"a\":\"0123456789012345\"}>!<{}>", true);
+    check(SPLIT_LIST, "{\"items\":[{\"a\":\"01234567890123456789\"},{}]}", "{\"items\":[!<{}>]}",
+          true);
+}
+
+TEST(a_cut_reply_is_not_at_rest)
+{
+    check(SPLIT_VALUES, "{}{\"a\"", "<{}>", false);
+    check(SPLIT_LIST, "{\"items\":[{}", "{\"items\":[<{}>", false);
+    check(SPLIT_LIST, "{\"items\":[{}]", "{\"items\":[<{}>]", false);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_watch_is_cut_by_value_not_by_line),
+        cmocka_unit_test(a_list_gives_its_items_and_its_frame),
+        cmocka_unit_test(only_the_top_level_items_are_items),
+        cmocka_unit_test(an_item_over_the_ceiling_is_reported_once_and_skipped),
+        cmocka_unit_test(a_cut_reply_is_not_at_rest),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
