@@ -224,17 +224,20 @@ TEST(output_looks_like_kubectls)
     assert_string_equal(buf_text(&out), text);
 }
 
+static void check_written(const json_t *value)
+{
+    AUTO_BUF struct buf out = { 0 };
+    buf_add_yaml(&out, value);
+    AUTO_FREE char *expected = json_text(value);
+    check_read(buf_span(&out), expected);
+}
+
 static void check_round_trip(const char *text)
 {
-    json_auto_t *value = json_build("{s:s,s:[s,{s:[s]}]}", text, text, "list", text, text, text);
+    json_auto_t *nested = json_build("{s:s,s:[s,{s:[s]}]}", text, text, "list", text, text, text);
     json_auto_t *alone = json_string(text);
-    const json_t *values[] = { value, alone };
-    for (size_t i = 0; i < COUNT(values); i++) {
-        AUTO_BUF struct buf out = { 0 };
-        buf_add_yaml(&out, values[i]);
-        AUTO_FREE char *expected = json_text(values[i]);
-        check_read(buf_span(&out), expected);
-    }
+    check_written(nested);
+    check_written(alone);
 }
 
 TEST(any_string_reads_back_the_same)
