@@ -11,8 +11,6 @@
 #define TICK_MS 100
 #define RETRY_MS 500
 
-enum item_state { ITEM_PENDING, ITEM_DONE, ITEM_FAILED };
-
 void move_remark(const struct move *move, const char *label, const char *template, ...)
 {
     va_list arguments;
@@ -22,8 +20,7 @@ void move_remark(const struct move *move, const char *label, const char *templat
     move->handler->remark(label, message, move->arg);
 }
 
-/* As short as the command's scope allows. To be freed. */
-static char *item_title(const struct item *item)
+char *item_title(const struct item *item)
 {
     const struct move *move = item->move;
     if (item == move->default_item)
@@ -38,7 +35,7 @@ static bool has_arrived(const struct item *item)
     return same(item->marks.owner, item->move->request.to) && !marks_moving(&item->marks);
 }
 
-static enum item_state item_state(const struct item *item)
+enum item_state item_state(const struct item *item)
 {
     if (item->failure)
         return ITEM_FAILED;
@@ -269,15 +266,15 @@ static void on_leases_end(void *arg)
 {
     struct move *move = arg;
     roster_list_end(&move->view->roster);
+    move->poll_at = move->polls_leases ? clock_now() + SECOND : 0;
     if (move->default_item && !move->default_listed)
         item_drop(move->default_item);
 }
 
-static void start_watches(struct move *move)
+static void watch_resources(struct move *move)
 {
-    static const struct watch_handler resources = { on_list_begin, on_resource, on_list_end,
-                                                    on_watch_failed };
-    static const struct watch_handler leases = { on_leases_begin, on_lease, on_leases_end, NULL };
+    static const struct watch_handler handler = { on_list_begin, on_resource, on_list_end,
+                                                  on_watch_failed };
     const struct move_request *request = &move->request;
     const char *only = request->names->count == 1 ? request->names->items[0] : NULL;
     AUTO_FREE char *fields = only ? format("metadata.name=%s", only) : NULL;
@@ -285,14 +282,20 @@ static void start_watches(struct move *move)
                                      .namespace = request->namespace,
                                      .field_selector = fields,
                                      .metadata_only = true };
-    move->resources = watch_start(move->kube, &options, &resources, move);
-    if (!move->view->name)
-        return;
+    move->resources = watch_start(move->kube, &options, &handler, move);
+}
+
+static void watch_leases(struct move *move)
+{
+    static const struct watch_handler handler = { on_leases_begin, on_lease, on_leases_end, NULL };
     AUTO_FREE char *labels = format(OPERATOR_LABEL "=%s", move->view->name);
-    options = (struct watch_options){ .kind = &kind_lease,
-                                      .namespace = move->view->namespace,
-                                      .label_selector = labels };
-    move->leases = watch_start(move->kube, &options, &leases, move);
+    struct watch_options options = { .kind = &kind_lease,
+                                     .namespace = move->view->namespace,
+                                     .label_selector = labels,
+                                     .list_only = move->polls_leases };
+    watch_stop(move->leases);
+    move->leases = watch_start(move->kube, &options, &handler, move);
+    move->poll_at = 0;
 }
 
 static void retry(struct move *move)
@@ -315,6 +318,8 @@ static void on_tick(void *arg)
     }
     if (move->retry_at && now >= move->retry_at)
         retry(move);
+    if (move->poll_at && now >= move->poll_at)
+        watch_leases(move);
     struct move_tally tally = move_tally(move);
     bool idle = !tally.pending && !tally.default_pending;
     if (idle && move->intake == INTAKE_OPEN) {
@@ -352,7 +357,9 @@ void move_run(struct move *move)
         send_patch(move->default_item);
     }
     if (request->wait)
-        start_watches(move);
+        watch_resources(move);
+    if (request->wait && move->view->name)
+        watch_leases(move);
     timer_after(move->ticker, 0);
     loop_run_until(kube_loop(move->kube), &move->finished);
     stop(move);
@@ -374,58 +381,4 @@ void move_free(struct move *move)
     vec_free(&move->retries);
     free(move->trouble);
     free(move);
-}
-
-struct move_tally move_tally(const struct move *move)
-{
-    struct move_tally tally = { .covers = move->covers, .trouble = move->trouble };
-    VEC_FOREACH (const struct item *, item, &move->items) {
-        if (item->gone) {
-            tally.covers &= item != move->default_item;
-            continue;
-        }
-        enum item_state state = item_state(item);
-        if (!tally.first_failure)
-            tally.first_failure = item->failure;
-        if (item == move->default_item) {
-            tally.default_pending = state == ITEM_PENDING;
-            continue;
-        }
-        tally.total++;
-        tally.patched += item->patched;
-        tally.done += state == ITEM_DONE;
-        tally.pending += state == ITEM_PENDING;
-        tally.failed += state == ITEM_FAILED;
-    }
-    return tally;
-}
-
-/* A diagnosis searches the reports, which is too slow for every resource at every tick. */
-#define DIAGNOSES_AT_ONCE 1000
-
-size_t move_blockers(const struct move *move, bool grouped, struct blocker *ret, size_t room)
-{
-    size_t count = 0, budget = grouped ? DIAGNOSES_AT_ONCE : room;
-    int64_t now = clock_now();
-    VEC_FOREACH (const struct item *, item, &move->items) {
-        if (item->gone || !item->asked || item_state(item) != ITEM_PENDING)
-            continue;
-        if (!budget--)
-            break;
-        struct subject subject = { item->kind, item->namespace, item->name, &item->marks,
-                                   item->terminating };
-        struct diagnosis why;
-        diagnose(&subject, move->view, now, &why);
-        size_t at = 0;
-        while (at < count && !(grouped && same(ret[at].why.reason, why.reason)))
-            at++;
-        if (at < count) {
-            ret[at].count++;
-        } else if (count < room) {
-            AUTO_FREE char *title = item_title(item);
-            ret[count] = (struct blocker){ .count = 1, .why = why };
-            text_copy(ret[count++].name, sizeof ret->name, title);
-        }
-    }
-    return count;
 }

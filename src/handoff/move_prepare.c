@@ -196,9 +196,8 @@ static int require_rights(const struct move *move, struct error *err)
         (require(move->kube, "list", request->kind, request->namespace, only, err) < 0 ||
          require(move->kube, "watch", request->kind, request->namespace, only, err) < 0))
         return -1;
-    if (move->covers && (request->wait || !request->to))
-        return require(move->kube, request->to ? "watch" : "delete", &kind_lease,
-                       move->view->namespace, NULL, err);
+    if (move->covers && !request->to)
+        return require(move->kube, "delete", &kind_lease, move->view->namespace, NULL, err);
     return 0;
 }
 
@@ -226,5 +225,7 @@ struct move *move_prepare(struct kube *kube, const struct discovery *discovery,
         move_free(move);
         return NULL;
     }
+    move->polls_leases =
+        request->wait && view->name && is_denied(kube, "watch", &kind_lease, view->namespace, NULL);
     return move;
 }

@@ -37,11 +37,19 @@ struct move {
     bool offline; /* send nothing until `retry_at` */
 
     struct watch *resources, *leases;
+    bool polls_leases; /* the user may list them, but not watch them */
+    int64_t poll_at;
     struct timer *ticker;
     enum { INTAKE_OPEN, INTAKE_LAST_LIST, INTAKE_CLOSED } intake;
     bool default_listed, finished;
     char *trouble;
 };
+
+enum item_state { ITEM_PENDING, ITEM_DONE, ITEM_FAILED };
+
+enum item_state item_state(const struct item *item);
+/* Its name, as short as the command's scope allows. To be freed. */
+char *item_title(const struct item *item);
 
 /* Takes a resource in, and queues its patch if it needs one. */
 struct item *move_add(struct move *move, const struct kind *kind, const struct meta *meta);
