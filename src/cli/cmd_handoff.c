@@ -89,13 +89,11 @@ static void on_remark(const char *label, const char *message, void *arg)
     tell(label, "%s", message);
 }
 
-static void add_detail(struct buf *details, size_t count, const char *what, const char *why)
+static void add_detail(struct buf *details, const char *what, const char *more, const char *why)
 {
     buf_add_text(details, "  ");
     buf_add_printable(details, what);
-    if (count > 1)
-        buf_printf(details, " and %zu more", count - 1);
-    buf_add_text(details, ": ");
+    buf_printf(details, "%s: ", or_empty(more));
     buf_add_printable(details, why);
     buf_add_char(details, '\n');
 }
@@ -105,12 +103,16 @@ static void show(const struct move *move, struct display *display, bool last)
     AUTO_BUF struct buf details = { 0 };
     struct move_tally tally = move_tally(move);
     if (!last && tally.trouble) {
-        add_detail(&details, 1, "trying again", tally.trouble);
+        add_detail(&details, "trying again", NULL, tally.trouble);
     } else if (!last) {
         struct blocker blockers[REASONS_SHOWN];
         size_t count = move_blockers(move, true, blockers, COUNT(blockers));
-        for (size_t i = 0; i < count; i++)
-            add_detail(&details, blockers[i].count, blockers[i].name, blockers[i].why.message);
+        for (size_t i = 0; i < count; i++) {
+            const char *bound = tally.pending > MOVE_DIAGNOSES ? "at least " : "";
+            size_t others = blockers[i].count - 1;
+            AUTO_FREE char *more = others ? format(" and %s%zu more", bound, others) : NULL;
+            add_detail(&details, blockers[i].name, more, blockers[i].why.message);
+        }
     }
     progress_show(&display->progress, &(struct progress_frame){ display->label, tally.done,
                                                                 tally.total, details.data, last });
@@ -162,9 +164,11 @@ static int conclude(const struct move *move, const char *kind, int64_t took, str
     else if (options.wait)
         print_line("%s owns %zu of %zu %s, after %.1fs.", options.to, tally.done, tally.total, kind,
                    (double)took / SECOND);
+    else if (tally.patched == tally.total)
+        print_line("Asked %s to take %zu %s.", options.to, tally.total, kind);
     else
         print_line("Asked %s to take %zu %s (%zu had been asked before).", options.to, tally.total,
-                   kind, tally.total - MIN(tally.patched, tally.total));
+                   kind, tally.total - tally.patched);
     if (tally.covers && options.to)
         print_line("%s %s the default owner.", options.to, options.wait ? "is" : "is to become");
     return 0;

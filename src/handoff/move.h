@@ -6,6 +6,9 @@
 #include "handoff/diagnosis.h"
 #include "kube/discovery.h"
 
+/* The most that move_blockers() looks at: a diagnosis is too slow for all of them at every tick. */
+#define MOVE_DIAGNOSES 1000
+
 struct move;
 
 /* Borrowed until move_free(). With neither names nor a selector, it is for all. */

@@ -27,12 +27,9 @@ struct move_tally move_tally(const struct move *move)
     return tally;
 }
 
-/* A diagnosis searches the reports, which is too slow for every resource at every tick. */
-#define DIAGNOSES_AT_ONCE 1000
-
 size_t move_blockers(const struct move *move, bool grouped, struct blocker *ret, size_t room)
 {
-    size_t count = 0, budget = grouped ? DIAGNOSES_AT_ONCE : room;
+    size_t count = 0, budget = grouped ? MOVE_DIAGNOSES : room;
     int64_t now = clock_now();
     VEC_FOREACH (const struct item *, item, &move->items) {
         if (item->gone || !item->asked || item_state(item) != ITEM_PENDING)
