@@ -28,11 +28,16 @@ void loop_free(struct event_base *loop)
         event_base_free(loop);
 }
 
+void loop_run_once(struct event_base *loop)
+{
+    if (event_base_loop(loop, EVLOOP_ONCE) != 0)
+        abort(); /* there is nothing to wait for, so the caller would spin for ever */
+}
+
 void loop_run_until(struct event_base *loop, const bool *done)
 {
     while (!*done)
-        if (event_base_loop(loop, EVLOOP_ONCE) != 0)
-            abort(); /* nothing is left that could set *done */
+        loop_run_once(loop);
 }
 
 static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)

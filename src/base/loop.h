@@ -10,6 +10,7 @@ struct timer;
 
 struct event_base *loop_new(void);
 void loop_free(struct event_base *loop);
+void loop_run_once(struct event_base *loop);
 /* Runs the loop until *done. For commands and the blocking library, never inside a callback. */
 void loop_run_until(struct event_base *loop, const bool *done);
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "handoff/move_state.h"
 #include "handoff/survey.h"
+#include "kube/rights.h"
 #include "kube/watch.h"
 
 struct listing {
@@ -137,35 +138,6 @@ static int choose_all(struct move *move, const struct discovery *discovery, stru
     return 0;
 }
 
-/* Only a clear "no" counts: where the question cannot be put, the request itself will tell. */
-static bool is_denied(struct kube *kube, const char *verb, const struct kind *kind,
-                      const char *namespace, const char *name)
-{
-    json_auto_t *review =
-        json_build("{s:{s:{s:s,s:s,s:s,s:o,s:o}}}", "spec", "resourceAttributes", "verb", verb,
-                   "group", kind->group, "resource", kind->plural, "namespace",
-                   json_printable(namespace), "name", json_printable(name));
-    AUTO_FREE char *body = json_text(review);
-    struct kube_request request = { .method = "POST",
-                                    .path =
-                                        "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
-                                    .body = span_of(body) };
-    const struct kube_reply *reply = kube_wait(kube, &request);
-    return kube_ok(reply) && span_is(scan_path(reply->body, "status.allowed"), "false");
-}
-
-static int require(struct kube *kube, const char *verb, const struct kind *kind,
-                   const char *namespace, const char *name, struct error *err)
-{
-    if (!is_denied(kube, verb, kind, namespace, name))
-        return 0;
-    AUTO_FREE char *what = kind_name(kind);
-    return fail(err,
-                "forbidden: you may not %s %s%s%s; nothing was changed. Ask for a role with "
-                "that verb",
-                verb, what, is_empty(namespace) ? "" : " in the namespace ", or_empty(namespace));
-}
-
 /* A right may be given for the cluster, a namespace or a name. The widest is tried first, which
  * most often takes one question. */
 static int require_patches(const struct move *move, struct error *err)
@@ -175,11 +147,11 @@ static int require_patches(const struct move *move, struct error *err)
     VEC_FOREACH (const struct item *, item, &move->queue) {
         bool new_kind = !last || last->kind != item->kind;
         if (new_kind)
-            everywhere = !is_denied(move->kube, "patch", item->kind, NULL, NULL);
+            everywhere = !rights_denied(move->kube, "patch", item->kind, NULL, NULL);
         if (!everywhere && (new_kind || !same(last->namespace, item->namespace)))
-            in_namespace = !is_denied(move->kube, "patch", item->kind, item->namespace, NULL);
+            in_namespace = !rights_denied(move->kube, "patch", item->kind, item->namespace, NULL);
         if (!everywhere && !in_namespace &&
-            require(move->kube, "patch", item->kind, item->namespace, item->name, err) < 0)
+            rights_check(move->kube, "patch", item->kind, item->namespace, item->name, err) < 0)
             return -1;
         last = item;
     }
@@ -193,11 +165,11 @@ static int require_rights(const struct move *move, struct error *err)
     if (require_patches(move, err) < 0)
         return -1;
     if (request->wait &&
-        (require(move->kube, "list", request->kind, request->namespace, only, err) < 0 ||
-         require(move->kube, "watch", request->kind, request->namespace, only, err) < 0))
+        (rights_check(move->kube, "list", request->kind, request->namespace, only, err) < 0 ||
+         rights_check(move->kube, "watch", request->kind, request->namespace, only, err) < 0))
         return -1;
     if (move->covers && !request->to)
-        return require(move->kube, "delete", &kind_lease, move->view->namespace, NULL, err);
+        return rights_check(move->kube, "delete", &kind_lease, move->view->namespace, NULL, err);
     return 0;
 }
 
@@ -225,7 +197,7 @@ struct move *move_prepare(struct kube *kube, const struct discovery *discovery,
         move_free(move);
         return NULL;
     }
-    move->polls_leases =
-        request->wait && view->name && is_denied(kube, "watch", &kind_lease, view->namespace, NULL);
+    move->polls_leases = request->wait && view->name &&
+                         rights_denied(kube, "watch", &kind_lease, view->namespace, NULL);
     return move;
 }

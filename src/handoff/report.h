@@ -2,6 +2,7 @@
  * renewals, so it costs no write of its own. Members may be added; none changes its meaning.
  *
  *   resources   the kinds that it hands off, such as "deployments.apps"
+ *   followers   and those that it moves along with them
  *   keyPrefix, unowned
  *   watching    whether its operator has a watch open on one of them
  *   positions   by "KIND" or "KIND NAMESPACE": the resourceVersion up to which this report is true

@@ -61,8 +61,7 @@ static void serve(struct http_request *request, void *arg)
         if (daemon->handler.metrics)
             daemon->handler.metrics(&body, daemon->arg);
     } else if (span_is(path, "/readyz")) {
-        bool ready =
-            daemon->handler.ready && !daemon->stopping && daemon->handler.ready(daemon->arg);
+        bool ready = daemon->handler.stop && !daemon->stopping;
         status = ready ? 200 : 503;
         buf_add_text(&body, ready ? "ok\n" : "not ready\n");
     } else if (span_is(path, "/healthz")) {

@@ -11,7 +11,6 @@ struct daemon_options {
 };
 
 struct daemon_handler {
-    bool (*ready)(void *arg);
     void (*metrics)(struct buf *out, void *arg);
     /* SIGTERM or SIGINT: finish the writes, release the Leases, and call daemon_exit(). */
     void (*stop)(void *arg);
@@ -23,7 +22,8 @@ struct daemon *daemon_new(const struct daemon_options *options, struct error *er
 void daemon_free(struct daemon *daemon); /* accepts NULL */
 struct kube *daemon_kube(const struct daemon *daemon);
 
-/* Runs until daemon_exit(), a second signal, or `grace_ms` after the first. */
+/* Runs until daemon_exit(), a second signal, or `grace_ms` after the first. It is ready from now
+ * until that signal, whether or not it holds a Lease. */
 void daemon_run(struct daemon *daemon, const struct daemon_handler *handler, void *arg,
                 int64_t grace_ms);
 void daemon_exit(struct daemon *daemon);
