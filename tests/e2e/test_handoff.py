@@ -3,16 +3,11 @@
 import pytest
 
 from harness.api import ApiError
+from harness.by_hand import WAIT, child
 from harness.judge import Judge
 from harness.keys import KEYS, Keys
-from harness.resources import SECRETS, owner_reference
+from harness.resources import SECRETS
 from harness.waiting import wait_for
-
-WAIT = ("--wait", "--timeout", "50s")
-
-
-def child(name, parent):
-    return {"metadata": {"name": name, "ownerReferences": [owner_reference(parent)]}}
 
 
 def test_view_and_fence_follow_the_move(api, widgets, start_sidecar, baton, audit, namespace):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.by_hand import WAIT
 from harness.keys import KEYS, Keys
 from harness.resources import DEPLOYMENTS, LEASES, REPLICA_SETS
 from harness.scenario import Scenario, deployment
@@ -11,7 +12,6 @@ from harness.webhook import SlowWebhook
 COUNT = 20
 # Each Deployment changes once a second, which leaves room for the quiet period.
 RATE = 20
-WAIT = ("--wait", "--timeout", "50s")
 
 
 @pytest.fixture

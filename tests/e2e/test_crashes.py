@@ -1,0 +1,200 @@
+"""One writer through kills, pauses, partitions and outages, with a slow write in flight."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+from harness.api import CONNECTION_ERRORS, ApiError
+from harness.by_hand import WAIT, child
+from harness.judge import Judge
+from harness.keys import KEYS
+from harness.relay import Relay
+from harness.resources import LEASES, SECRETS
+from harness.waiting import wait_for
+from harness.webhook import SlowWebhook
+
+# The write outlives the Lease, so waiting for the Lease alone would be too little.
+TIMINGS = {"lease_duration": "3s", "write_timeout": "8s"}
+
+
+def try_write(sidecar, parent, name):
+    with suppress(ApiError, *CONNECTION_ERRORS):
+        return sidecar.api.create(SECRETS, child(name, parent))
+    return None
+
+
+def is_active(sidecar):
+    return sidecar.metrics()["baton_sidecar_active"] == 1
+
+
+@pytest.fixture
+def background():
+    with ThreadPoolExecutor() as pool:
+        yield pool.submit
+
+
+@pytest.fixture
+def slow_write(sandbox, cluster, namespace, background):
+    def start(sidecar, parent):
+        hook = SlowWebhook(sandbox, cluster, namespace, SECRETS, lambda r: r["name"] == "slow")
+        background(try_write, sidecar, parent, "slow")
+        hook.wait_for_write()
+        return hook
+
+    return start
+
+
+def assert_slow_write_ended_before(audit, later):
+    (slow,) = [r for r in audit.requests(resource="secrets", verb="create", name="slow")]
+    assert slow.completed < later.received
+
+
+@pytest.mark.parametrize("fault", ["killed", "paused", "cut off"])
+def test_takeover_waits_out_the_dead_owners_write(
+    fault, api, widgets, start_sidecar, baton, audit, sandbox, cluster, slow_write
+):
+    widget = api.create(widgets, "w")
+    relay = Relay(sandbox, cluster.port)
+    upstream = cluster.kubeconfig("blue", server=relay.url)
+    blue = start_sidecar("blue", [widgets], upstream, **TIMINGS)
+    blue.watch(widgets).wait_for("ADDED", "w")
+    green = start_sidecar("green", [widgets], **TIMINGS | {"write_timeout": "2s"})
+    green.watch(widgets)
+    assert try_write(blue, widget, "before")
+    hook = slow_write(blue, widget)
+
+    # The relay keeps the server from seeing that blue has gone, which would cancel the write.
+    if fault != "paused":
+        relay.black_hole()
+    {"killed": blue.process.kill, "paused": blue.process.pause}.get(fault, lambda: None)()
+    baton("handoff", widgets, "--all", "--to", "green", *WAIT)
+    hook.release()
+    wait_for(lambda: try_write(green, widget, "after"), "green to write")
+
+    relay.restore()
+    if fault == "paused":
+        blue.process.resume()
+    if fault == "killed":
+        blue.start()
+    assert not try_write(blue, widget, "late")
+    blue.api.get(widgets, "w")
+    wait_for(lambda: is_active(blue), "blue to have its Lease again")
+    with pytest.raises(ApiError, match="409.*owned by green"):
+        blue.api.create(SECRETS, child("later", widget))
+
+    judge = Judge(audit, widgets, api.namespace)
+    assert judge.overlaps() == {}
+    assert judge.histories["w"].writers == ["blue", "green"]
+    assert_slow_write_ended_before(audit, judge.histories["w"].moves[-1].write.request)
+
+
+def test_second_pod_of_an_id_waits_out_the_first(
+    api, widgets, start_sidecar, audit, cluster, slow_write
+):
+    widget = api.create(widgets, "w")
+    first = start_sidecar("blue", [widgets], **TIMINGS)
+    first.watch(widgets).wait_for("ADDED", "w")
+    second = start_sidecar("blue", [widgets], cluster.kubeconfig("second"), **TIMINGS)
+    watch = second.watch(widgets)
+    watch.wait_for("ADDED", "w")
+    with pytest.raises(ApiError, match="409.*held by blue/"):
+        second.api.create(SECRETS, child("too-soon", widget))
+    slow_write(first, widget)
+
+    first.process.pause()
+    wait_for(lambda: is_active(second), "the second pod to take over")
+    assert try_write(second, widget, "after")
+    first.process.resume()
+
+    with pytest.raises(ApiError, match="409"):
+        first.api.create(SECRETS, child("late", widget))
+    assert_slow_write_ended_before(audit, audit.writes(user="second", resource="secrets")[0])
+    # Its operator was refused once, and may not try again unless the resource changes.
+    watch.wait_for("MODIFIED", "w")
+
+
+def test_release_waits_for_a_write_whose_answer_was_lost(
+    api, widgets, start_sidecar, baton, audit, sandbox, cluster, slow_write
+):
+    widget = api.create(widgets, "w")
+    relay = Relay(sandbox, cluster.port)
+    upstream = cluster.kubeconfig("blue", server=relay.url)
+    blue = start_sidecar("blue", [widgets], upstream, write_timeout="4s", lease_duration="30s")
+    blue.watch(widgets).wait_for("ADDED", "w")
+    start_sidecar("green", [widgets]).watch(widgets)
+    slow_write(blue, widget)
+
+    relay.cut()
+    relay.restore()
+    blue.watch(SECRETS)
+    baton("handoff", widgets, "w", "--to", "green", *WAIT)
+
+    (slow,) = audit.requests(resource="secrets", verb="create", name="slow")
+    moved = Judge(audit, widgets, api.namespace).histories["w"].moves[-1].write.request
+    assert slow.query["timeout"] == "4s"
+    assert moved.received > slow.received + 4
+
+
+def test_owners_carry_on_after_an_outage_longer_than_the_lease(
+    api, widgets, start_sidecar, baton, audit, cluster
+):
+    kept, moved = api.create(widgets, "kept"), api.create(widgets, "moved")
+    blue = start_sidecar("blue", [widgets], lease_duration="4s")
+    blue.watch(widgets).wait_for("ADDED", "moved")
+    green = start_sidecar("green", [widgets], lease_duration="4s")
+    green.watch(widgets)
+    standby = start_sidecar("blue", [widgets], cluster.kubeconfig("standby"), lease_duration="4s")
+    baton("handoff", widgets, "moved", "--to", "green", *WAIT)
+    assert not try_write(standby, kept, "standby")
+    holder = api.get(LEASES, blue.lease_name)["spec"]["holderIdentity"]
+
+    cluster.stop_apiserver()
+    wait_for(lambda: not is_active(blue) and not is_active(green), "both to fence themselves")
+    # This is held for the write timeout, which takes the outage past the Lease.
+    assert not try_write(green, moved, "during")
+    cluster.start_apiserver()
+
+    wait_for(lambda: try_write(blue, kept, "by-blue"), "blue to write again")
+    wait_for(lambda: try_write(green, moved, "by-green"), "green to write again")
+    assert [w["metadata"]["name"] for w in blue.api.list(widgets)] == ["kept"]
+    assert api.get(LEASES, blue.lease_name)["spec"]["holderIdentity"] == holder
+    judge = Judge(audit, widgets, api.namespace)
+    assert (judge.overlaps(), judge.deletes()) == ({}, [])
+    assert judge.histories["kept"].owners == ["blue"]
+
+
+def test_lease_follows_the_operator(api, widgets, start_sidecar):
+    def holder():
+        return (api.find(LEASES, blue.lease_name) or {}).get("spec", {}).get("holderIdentity")
+
+    blue = start_sidecar("blue", [widgets], lease_duration="3s")
+    assert api.list(LEASES) == []
+    watch = blue.watch(widgets)
+    wait_for(holder, "the Lease to be taken")
+    watch.close()
+    wait_for(lambda: holder() == "", "the Lease to be given up")
+    blue.watch(widgets)
+    wait_for(holder, "the Lease to be taken again")
+
+    assert blue.process.stop() == 0
+    assert holder() == ""
+
+
+def test_sigterm_finishes_the_write_in_flight(api, widgets, start_sidecar, audit, slow_write):
+    widget = api.create(widgets, "w")
+    blue = start_sidecar("blue", [widgets], write_timeout="30s")
+    blue.watch(widgets).wait_for("ADDED", "w")
+    hook = slow_write(blue, widget)
+
+    blue.process.popen.terminate()
+    wait_for(lambda: not blue.ready(), "the sidecar to begin stopping")
+    assert not try_write(blue, widget, "new")
+    hook.release()
+
+    assert blue.process.wait() == 0
+    assert [secret["metadata"]["name"] for secret in api.list(SECRETS)] == ["slow"]
+    release = audit.writes(name=blue.lease_name)[-1]
+    assert release.body["spec"]["holderIdentity"] == ""
+    assert_slow_write_ended_before(audit, release)
+    assert KEYS.owner(api.get(widgets, "w")) == "blue"
