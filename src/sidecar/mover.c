@@ -113,6 +113,9 @@ static struct move_view view_of(const struct mover *mover, const struct resource
         .state = resource->move,
     };
     view_guardian(mover, resource, &view);
+    /* A follower's operator has no use for a nudge while the leader's fence would refuse it. */
+    if (view.follower && view.guardian)
+        view.missed &= same(view.guardian, view.me) && !view.guardian_closed;
     return view;
 }
 

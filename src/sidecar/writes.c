@@ -105,7 +105,10 @@ static void note_success(struct write *write, const struct kube_reply *reply)
         ledger_learn(&sidecar->ledger, exchange->source, reply->body);
     if (write->attribution.shared)
         journal_landed(sidecar->journal, &exchange->route);
-    VEC_FOREACH (struct resource *, resource, &write->subjects) {
+    /* Not a follower's leader: an operator that takes that for gone updates its followers too. */
+    VEC_FOREACH (struct resource *, resource, &write->attribution.subjects) {
+        if (!vec_has(&write->subjects, resource))
+            continue;
         sight_note_write(sidecar->sight, resource);
         resource->missed = false;
     }
@@ -168,6 +171,46 @@ static void rewrite_body(struct write *write, struct buf *out)
     }
 }
 
+static void copy_option(json_t *object, const struct route *route, const char *name)
+{
+    if (route_get(route, name))
+        json_object_set_new(object, name, json_printable(route_get(route, name)));
+}
+
+/* The query's options for a delete, as a body. */
+static void add_delete_options(struct buf *out, const struct route *route)
+{
+    json_auto_t *options = json_object();
+    copy_option(options, route, "propagationPolicy");
+    copy_option(json_ensure_object(options, "preconditions"), route, "uid");
+    copy_option(json_ensure_object(options, "preconditions"), route, "resourceVersion");
+    const char *grace = route_get(route, "gracePeriodSeconds");
+    int64_t seconds;
+    if (grace)
+        json_object_set_new(options, "gracePeriodSeconds",
+                            parse_integer(span_of(grace), &seconds) ? json_integer(seconds)
+                                                                    : json_printable(grace));
+    if (route_get(route, "orphanDependents"))
+        json_object_set_new(options, "orphanDependents",
+                            json_boolean(route_flag(route, "orphanDependents")));
+    if (route_get(route, "dryRun"))
+        json_object_set_new(options, "dryRun",
+                            json_build("[o]", json_printable(route_get(route, "dryRun"))));
+    buf_add_json(out, options);
+}
+
+/* Makes a deletecollection delete what was judged, and nothing that has appeared since. */
+static void pin_collection(struct write *write, struct buf *body)
+{
+    struct route *route = &write->exchange->route;
+    /* With no body, the server takes its options from the query, and so would take the version
+     * of the list for one that each object must have. */
+    if (!write->exchange->client->body.size)
+        add_delete_options(body, route);
+    route_set(route, "resourceVersion", write->attribution.collection_version);
+    route_set(route, "resourceVersionMatch", "Exact");
+}
+
 static void forward(struct write *write)
 {
     struct exchange *exchange = write->exchange;
@@ -176,13 +219,11 @@ static void forward(struct write *write)
     rewrite_body(write, &body);
     if (!is_tunnel(write))
         route_set(route, "timeout", format_duration(write->timeout).text);
-    if (write->attribution.collection_version[0]) {
-        /* So that it deletes what was judged, and nothing that has appeared since. */
-        route_set(route, "resourceVersion", write->attribution.collection_version);
-        route_set(route, "resourceVersionMatch", "Exact");
-    }
+    if (write->attribution.collection_version[0])
+        pin_collection(write, &body);
+    bool json = write->body.form == BODY_JSON || write->attribution.collection;
     exchange->as_json = exchange->source || exchange->election || write->dry_run;
-    exchange_forward(exchange, body.size && write->body.form == BODY_JSON ? TYPE_JSON : NULL,
+    exchange_forward(exchange, body.size && json ? TYPE_JSON : NULL,
                      body.size ? buf_span(&body) : exchange->client->body,
                      is_tunnel(write) ? KUBE_NO_TIMEOUT : write->timeout + SECOND);
 }
@@ -194,13 +235,14 @@ static void refuse(struct write *write, const struct judgement *judgement, const
     AUTO_FREE char *target = route_describe(&exchange->route);
     AUTO_FREE char *request = format("%s %s", exchange->method, target);
     enum cause cause = judgement->verdict.cause;
-    VEC_FOREACH (struct resource *, subject, &write->attribution.subjects) {
-        struct resource *missing_out = cause == CAUSE_MOVING ? judgement->culprit : subject;
-        if ((cause == CAUSE_NO_LEASE || cause == CAUSE_MOVING) &&
-            ledger_is_mine(&sidecar->ledger, missing_out))
-            missing_out->missed = true;
-    }
     const struct vec *subjects = &write->attribution.subjects;
+    VEC_FOREACH (struct resource *, subject, subjects) {
+        bool closed =
+            cause == CAUSE_MOVING && (subject == judgement->culprit ||
+                                      mover_leader(sidecar->mover, subject) == judgement->culprit);
+        if ((cause == CAUSE_NO_LEASE || closed) && ledger_is_mine(&sidecar->ledger, subject))
+            subject->missed = true;
+    }
     journal_refusal(sidecar->journal, cause, request, why,
                     judgement->culprit ? judgement->culprit
                     : subjects->count  ? subjects->items[0]
