@@ -116,10 +116,14 @@ static bool held_by(const struct subject *subject, const struct owner *owner, st
     if (is_empty(reason))
         return false;
     scan_copy(scan_get(entry, "since"), ret->since, sizeof ret->since);
-    return conclude(ret, reason,
-                    "wait, as the owner lets go at its deadline; or call the move off by handing "
-                    "the resource back to it",
-                    "%s is holding it: %s", owner->id, is_empty(message) ? reason : message);
+    const char *way_out =
+        same(reason, "ReleaseRefused")
+            ? "mend what refuses the change of label, most often an admission webhook; or call the "
+              "move off by handing the resource back to its owner"
+            : "wait, as the owner lets go at its deadline; or call the move off by handing the "
+              "resource back to it";
+    return conclude(ret, reason, way_out, "%s is holding it: %s", owner->id,
+                    is_empty(message) ? reason : message);
 }
 
 static bool moving(const struct subject *subject, const struct operator_view *view, int64_t now,
