@@ -96,6 +96,9 @@ static inline bool kube_ok(const struct kube_reply *reply)
 /* Whether a write that got this reply may have landed, or may yet. */
 static inline bool kube_outcome_unknown(const struct kube_reply *reply)
 {
+    /* Admission comes before storage, so a webhook that could not be called has stopped it. */
+    if (reply->status == 500 && span_contains(reply->body, "failed calling webhook"))
+        return false;
     return reply->status ? reply->status >= 500 : reply->sent;
 }
 

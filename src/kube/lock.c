@@ -25,6 +25,7 @@ struct lock {
     struct lease_sight sight;
 
     bool wanted, holding, poked;
+    bool looked;   /* since it was last wanted: an older sight is too old to refuse anybody by */
     bool may_hold; /* a write that names this holder was sent, and may have landed */
     unsigned term;
     int64_t sent_at, valid_until;
@@ -42,8 +43,9 @@ enum lock_state lock_state(const struct lock *lock)
 {
     int64_t now = clock_now();
     if (!lock->holding)
-        return lock->sight.holder[0] && !same(lock->sight.holder, lock->identity) ? LOCK_WAITING
-                                                                                  : LOCK_IDLE;
+        return lock->looked && lock->sight.holder[0] && !same(lock->sight.holder, lock->identity)
+                   ? LOCK_WAITING
+                   : LOCK_IDLE;
     if (now >= lock->valid_until)
         return LOCK_LAPSED;
     return now < lock->settled_at ? LOCK_SETTLING : LOCK_HELD;
@@ -90,6 +92,7 @@ static void remember(struct lock *lock, struct span lease)
 {
     forget_lease(lock);
     lock->lease = json_parse(lease);
+    lock->looked = true;
     lease_see(&lock->sight, lease, clock_now(), clock_wall());
     if (!lock->sight.unchanged_since)
         lock->sight.unchanged_since = clock_now();
@@ -294,9 +297,8 @@ void lock_want(struct lock *lock, bool wanted)
         return;
     if (lock->holding && clock_now() >= lock->settled_at)
         lock->owed_ms = 0;
-    /* What was seen while it was last wanted is too old to refuse anybody by. */
-    if (!wanted && lock_state(lock) == LOCK_WAITING)
-        lock->sight = (struct lease_sight){ 0 };
+    /* The sight stays, so that one who wants it only in short spells still sees it run out. */
+    lock->looked = false;
     lock->wanted = wanted;
     lock->holding = false;
     timer_after(lock->next_step, 0);

@@ -53,7 +53,8 @@ void reads_start(struct exchange *exchange)
 
     exchange->as_json = exchange->source || exchange->election;
     if (exchange->as_json && exchange->upgrade) {
-        exchange_refuse(exchange, 400, "this kind cannot be watched over a WebSocket; use HTTP");
+        /* Anything but 101 declines the switch; only on 200 does fabric8 fall back at once. */
+        exchange_refuse(exchange, 200, "this kind cannot be watched over a WebSocket; use HTTP");
         return;
     }
     if (exchange->source) {

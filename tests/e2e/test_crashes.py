@@ -198,3 +198,24 @@ def test_sigterm_finishes_the_write_in_flight(api, widgets, start_sidecar, audit
     assert release.body["spec"]["holderIdentity"] == ""
     assert_slow_write_ended_before(audit, release)
     assert KEYS.owner(api.get(widgets, "w")) == "blue"
+
+
+def test_operator_that_exits_when_refused_still_gets_a_dead_pods_lease(api, widgets, start_sidecar):
+    widget = api.create(widgets, "w")
+    dead = start_sidecar("blue", [widgets], lease_duration="5s", write_timeout="1s")
+    dead.watch(widgets).wait_for("ADDED", "w")
+    dead.process.kill()
+    blue = start_sidecar("blue", [widgets], lease_duration="3s")
+
+    def start_operator():
+        absences = blue.process.output().count("no operator is connected")
+        if try_write(blue, widget, "at-start"):
+            return True
+        blue.api.close()
+        wait_for(
+            lambda: blue.process.output().count("no operator is connected") > absences,
+            "the sidecar to take the operator for gone",
+        )
+        return False
+
+    wait_for(start_operator, "a start that succeeds")

@@ -104,6 +104,15 @@ def test_refused_upgrade_is_no_way_past_the_fence(node, api, widgets, start_side
     assert audit.requests(verb="delete", user="blue") == []
 
 
+def test_websocket_watch_of_a_resource_is_declined(node, api, widgets, start_sidecar):
+    green = start_sidecar("green", [widgets])
+    headers = {"Connection": "Upgrade", "Upgrade": "websocket"}
+
+    answer = green.api.request("GET", widgets.path(api.namespace), None, headers, watch=1)
+
+    assert (answer.status, answer.json()["status"]) == (200, "Failure")
+
+
 def test_eviction_is_fenced(node, api, widgets, start_sidecar):
     start_owner(start_sidecar, widgets)
     green = start_sidecar("green", [widgets])
