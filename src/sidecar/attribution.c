@@ -22,8 +22,9 @@ struct trace {
     struct vec links;
     size_t links_followed;
     struct vec ties; /* pinned */
-    size_t ties_checked;
-    bool tied; /* a living resource was found, so the links that are left do not matter */
+    size_t ties_checked, leaders_checked;
+    struct vec read; /* the resources that were read live, the last perhaps not yet; pinned */
+    bool tied;       /* a living resource was found, so the links that are left do not matter */
     int64_t version_before;
 };
 
@@ -238,7 +239,7 @@ static void on_checked(const struct kube_reply *reply, void *arg)
 {
     struct attribution *attribution = arg;
     struct trace *trace = attribution->trace;
-    struct resource *resource = trace->ties.items[trace->ties_checked++];
+    struct resource *resource = trace->read.items[trace->read.count - 1];
     trace->call = NULL;
     if (!ledger_learn_reply(&attribution->sidecar->ledger, resource, trace->version_before,
                             reply)) {
@@ -259,8 +260,10 @@ static bool check_tie(struct attribution *attribution, struct resource *resource
     struct trace *trace = attribution->trace;
     bool plain = resource->presence == PRESENCE_LIVING && ledger_is_mine(ledger, resource) &&
                  !resource_stale(resource);
-    if ((plain && !attribution->live) || vec_has(&attribution->subjects, resource))
+    if ((plain && !attribution->live) || vec_has(&attribution->subjects, resource) ||
+        vec_has(&trace->read, resource))
         return false;
+    pin(&trace->read, resource);
     trace->version_before = resource->version;
     trace->call = ledger_read(ledger, resource, on_checked, attribution);
     return true;
@@ -281,6 +284,7 @@ static bool collect_ties(struct attribution *attribution)
         }
     }
     unpin_all(&trace->ties);
+    unpin_all(&trace->read);
     VEC_FOREACH (struct link *, link, &trace->links) {
         free(link->api_version);
         free(link->kind);
@@ -288,7 +292,7 @@ static bool collect_ties(struct attribution *attribution)
         free(link->uid);
     }
     vec_free_all(&trace->links);
-    trace->links_followed = trace->ties_checked = 0;
+    trace->links_followed = trace->ties_checked = trace->leaders_checked = 0;
     trace->tied = false;
     return found;
 }
@@ -300,9 +304,15 @@ static bool look_up_next(struct attribution *attribution)
     for (; !trace->tied && trace->links_followed < trace->links.count; trace->links_followed++)
         if (follow_link(attribution, trace->links.items[trace->links_followed]))
             return true;
-    for (; trace->ties_checked < trace->ties.count; trace->ties_checked++)
-        if (check_tie(attribution, trace->ties.items[trace->ties_checked]))
+    while (trace->ties_checked < trace->ties.count)
+        if (check_tie(attribution, trace->ties.items[trace->ties_checked++]))
             return true;
+    /* A follower is judged by its leader too. */
+    while (trace->leaders_checked < trace->ties.count) {
+        const struct resource *tied = trace->ties.items[trace->leaders_checked++];
+        if (tied->source->follows && tied->parent && check_tie(attribution, tied->parent))
+            return true;
+    }
     return false;
 }
 

@@ -147,7 +147,7 @@ def test_child_of_two_owners_is_updated_by_one_and_deleted_by_neither(stage):
     assert list(stage.api.get(CONFIG_MAPS, "both")["data"]) == ["blue"]
 
 
-def test_lagging_watch_never_refuses_the_rightful_owner(stage, sandbox, cluster, widgets):
+def test_lagging_watch_never_refuses_the_rightful_owner(stage, sandbox, cluster, widgets, backups):
     def answer(exchange):
         seen = exchange.seen
         own = seen.headers["User-Agent"].startswith("baton/")
@@ -157,17 +157,22 @@ def test_lagging_watch_never_refuses_the_rightful_owner(stage, sandbox, cluster,
             exchange.forward()
 
     moved = stage.create("moved", "blue")
+    stage.create("leader", "blue")
+    stage.api.create(backups, backup("b", "leader"))
     gateway = Gateway(sandbox, cluster)
     gateway.answer = answer
     green = stage.play("green", upstream=gateway.kubeconfig())
-    stage.api.patch(widgets, "moved", {"metadata": {"labels": {KEYS.owner_label: "green"}}})
+    for name in ("moved", "leader"):
+        stage.api.patch(widgets, name, {"metadata": {"labels": {KEYS.owner_label: "green"}}})
     new = stage.create("new", "green")
     assert green.metrics()["baton_sidecar_owned_resources"] == 0
 
     green.api.create(SECRETS, child("moved", moved))
     green.api.create(SECRETS, child("new", new))
+    green.api.patch(backups, "b", NOTE)
 
     assert names(stage.api.list(SECRETS)) == ["moved", "new"]
+    assert stage.owner("b", backups) == "green"
 
 
 def test_follower_is_hidden_fenced_and_moved_with_its_leader(stage, backups):

@@ -80,6 +80,7 @@ def test_only_the_default_owner_updates_shared_objects(stage, baton, namespace):
     assert re.search(r"green .*differs +0 +1 +yes", baton("status", stage.resource).stdout)
 
     baton("handoff", stage.resource, "--all", "--to", "green", *WAIT)
+    wait_for(lambda: not green.metrics()["baton_sidecar_hidden_resources"], "green to hear of it")
     set_data(green, "differs", "green")
     set_data(blue, "differs", "blue")
 

@@ -36,8 +36,10 @@ class Stage:
     def play(self, owner_id, **flags):
         """Returns a sidecar that may write, for a test that plays the operator itself."""
         sidecar = self.sidecar(owner_id, **flags)
-        sidecar.watch(self.resource)
+        watch = sidecar.watch(self.resource)
         self._wait_until_active(sidecar)
+        for obj in self.api.list(self.resource, labelSelector=f"{KEYS.owner_label}={owner_id}"):
+            watch.wait_for("ADDED", obj["metadata"]["name"])
         return sidecar
 
     def run(self, owner_id, **behaviour):
