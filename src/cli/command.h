@@ -10,6 +10,7 @@
     X(handoff)      \
     X(status)       \
     X(why)          \
+    X(inject)       \
     X(sidecar)      \
     X(version)
 

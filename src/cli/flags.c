@@ -222,9 +222,19 @@ static void add_wrapped(struct buf *out, size_t column, const char *help)
     buf_add_char(out, '\n');
 }
 
+static bool is_hidden(const struct flag_group *groups, const struct flag *wanted)
+{
+    FLAG_FOREACH (group, flag, groups)
+        if (same(flag->name, wanted->name))
+            return flag != wanted;
+    return false;
+}
+
 void flags_describe(const struct flag_group *groups, struct buf *out)
 {
     FLAG_FOREACH (group, flag, groups) {
+        if (!flag->help || is_hidden(groups, flag))
+            continue;
         AUTO_BUF struct buf help = { 0 };
         size_t start = out->size;
         if (flag->letter)
@@ -237,4 +247,41 @@ void flags_describe(const struct flag_group *groups, struct buf *out)
         add_default(&help, flag, field(group, flag));
         add_wrapped(out, out->size - start, buf_text(&help));
     }
+}
+
+static void spell(const struct flag *flag, const void *slot, const void *usual, struct vec *words)
+{
+    switch (flag->type) {
+    case FLAG_STRING:
+    case FLAG_CHOICE:
+        if (!same(*(const char *const *)slot, *(const char *const *)usual))
+            vec_push(words, format("--%s=%s", flag->name, or_empty(*(const char *const *)slot)));
+        break;
+    case FLAG_BOOL:
+        if (*(const bool *)slot != *(const bool *)usual)
+            vec_push(words, format("--%s%s", flag->name, *(const bool *)slot ? "" : "=false"));
+        break;
+    case FLAG_INTEGER:
+        if (*(const int64_t *)slot != *(const int64_t *)usual)
+            vec_push(words, format("--%s=%" PRId64, flag->name, *(const int64_t *)slot));
+        break;
+    case FLAG_DURATION:
+        if (*(const int64_t *)slot != *(const int64_t *)usual)
+            vec_push(words,
+                     format("--%s=%s", flag->name, format_duration(*(const int64_t *)slot).text));
+        break;
+    case FLAG_LIST:
+    case FLAG_COMMA_LIST:
+        VEC_FOREACH (const char *, item, (const struct vec *)slot)
+            vec_push(words, format("--%s=%s", flag->name, item));
+        break;
+    }
+}
+
+void flags_spell(const struct flag_group *groups, const struct flag_group *group,
+                 const void *defaults, struct vec *words)
+{
+    for (const struct flag *flag = group->flags; flag->name; flag++)
+        if (!is_hidden(groups, flag))
+            spell(flag, field(group, flag), (const char *)defaults + flag->offset, words);
 }

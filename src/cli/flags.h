@@ -24,11 +24,12 @@ struct flag {
     const char *name;
     char letter; /* or 0 */
     enum flag_type type;
-    size_t offset; /* in the group's values */
-    const char *placeholder, *help;
+    size_t offset;                  /* in the group's values */
+    const char *placeholder, *help; /* without help, it is not listed */
 };
 
-/* A table and the struct that it fills, which holds the defaults. An array ends with { 0 }. */
+/* A table and the struct that it fills, which holds the defaults. An array ends with { 0 }.
+ * A flag hides those of the same name in later groups. */
 struct flag_group {
     const struct flag *flags;
     void *values;
@@ -51,5 +52,9 @@ void arguments_free(struct arguments *arguments);
 
 /* One entry for each flag, with the value that it has now as its default. */
 void flags_describe(const struct flag_group *groups, struct buf *out);
+/* Adds "--name=value", to be freed, for each flag of one of the groups that is not hidden and whose
+ * value differs from that in `defaults`, a struct like the group's. */
+void flags_spell(const struct flag_group *groups, const struct flag_group *group,
+                 const void *defaults, struct vec *words);
 
 #endif

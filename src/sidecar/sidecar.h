@@ -27,4 +27,22 @@ int sidecar_check(const struct sidecar_options *options, struct error *err);
 /* Serves until a signal. If it cannot start, it has changed nothing. */
 int sidecar_run(const struct sidecar_options *options, struct error *err);
 
+/* Below the ranges of node ports and of outgoing connections. */
+#define INJECT_LISTEN "127.0.0.1:28466"
+#define INJECT_METRICS_PORT "28467"
+
+/* `baton inject`. Strings are borrowed; NULL is "not given". */
+struct inject_options {
+    struct sidecar_options sidecar;
+    const char *image, *workload, *container, *suffix, *namespace;
+    struct vec arguments; /* for the sidecar, but for its identity, addresses and files */
+};
+
+/* All that can be checked without the manifest. */
+int inject_check(const struct inject_options *options, struct error *err);
+/* Adds the manifest, with the sidecar and its rights, to `out`, and strings to be freed to
+ * `warnings`. `name` is for messages. */
+int inject(const struct inject_options *options, struct span text, const char *name,
+           struct buf *out, struct vec *warnings, struct error *err);
+
 #endif
