@@ -1,5 +1,6 @@
 # make            build build/baton
 # make test       run the unit and end-to-end tests (T=EXPR: only the matching end-to-end tests)
+# make interop    hand off between real controller-runtime and kopf operators (needs Go and PyPI)
 # make demo       hand 200 Deployments from one controller manager to another
 # make lint, make format, make clean
 #
@@ -19,7 +20,7 @@ configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 	-DBATON_WERROR=$(if $(filter 1,$(WERROR)),ON,OFF)
 sanitizers := address,undefined
 
-.PHONY: all test demo lint format clean
+.PHONY: all test interop demo lint format clean
 .NOTPARALLEL:
 
 all:
@@ -34,6 +35,12 @@ test:
 	@cmake --build $(BUILD)
 	$(if $(T),,ctest --test-dir $(BUILD) --output-on-failure)
 	$(PYTHON) -m pytest -n $(WORKERS) $(if $(T),-k '$(T)') tests/e2e
+
+interop: all
+	@scripts/install-packages.sh cluster test interop
+	@scripts/install-kubernetes.sh
+	@scripts/install-interop.sh >/dev/null
+	$(PYTHON) -m pytest -n 2 $(if $(T),-k '$(T)') tests/interop
 
 demo: all
 	@scripts/install-packages.sh cluster

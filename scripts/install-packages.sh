@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the missing system packages of the named groups: build, cluster, test, lint.
+# Installs the missing system packages of the named groups: build, cluster, test, interop, lint.
 set -euo pipefail
 
 declare -A groups=(
@@ -7,6 +7,7 @@ declare -A groups=(
              libssl-dev libjansson-dev libyaml-dev"
     [cluster]="ca-certificates curl openssl python3 python3-yaml util-linux"
     [test]="libcmocka-dev python3-pytest python3-pytest-xdist"
+    [interop]="mount python3-venv"
     [lint]="clang-format clang-tidy git python3-venv shellcheck"
 )
 

@@ -38,7 +38,7 @@ tidy() {
 }
 
 vet() {
-    (cd "$1" && go vet ./... && ! gofmt -l . | grep .)
+    scripts/go.sh go vet -C "$1" ./... && ! scripts/go.sh gofmt -l "$1" | grep .
 }
 
 failed=()
@@ -61,7 +61,7 @@ format)
     python_tool ruff "$RUFF" check --quiet --select I --fix .
     python_tool ruff "$RUFF" format --quiet .
     for module in "${go_modules[@]}"; do
-        gofmt -w "$(dirname "$module")"
+        scripts/go.sh gofmt -w "$(dirname "$module")"
     done
     ;;
 check)
