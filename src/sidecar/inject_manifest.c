@@ -27,6 +27,9 @@ int manifest_read(struct manifest *manifest, struct span text, const char *name,
     manifest->added = json_array();
     if (yaml_read_all(text, name, &manifest->stream, err) < 0)
         return -1;
+    /* kubectl would read the first document alone, and say nothing. */
+    if (span_contains(buf_span(&manifest->stream.text), "\r---"))
+        return fail(err, "%s: its lines end with CR alone; save it with LF or CRLF", name);
     VEC_FOREACH (const struct yaml_document *, document, &manifest->stream.documents)
         if (add_document(manifest, document, err) < 0)
             return fail_in(err, "%s:%zu", name, document->line);
@@ -130,12 +133,13 @@ static struct span leading_comments(struct span text)
 void manifest_write(const struct manifest *manifest, struct buf *out)
 {
     struct span text = buf_span(&manifest->stream.text);
-    const char *at = text.data, *newline = span_contains(text, "\r\n") ? "\r\n" : "\n";
+    const char *at = buf_text(&manifest->stream.text);
+    const char *newline = span_contains(text, "\r\n") ? "\r\n" : "\n";
     size_t index = 0;
     VEC_FOREACH (const struct yaml_document *, document, &manifest->stream.documents) {
         const json_t *value = json_array_get(manifest->edited, index++);
         struct span before = span_between(at, document->text.data);
-        at = span_end(document->text);
+        at = document->text.data + document->text.size;
         if (!json_is_null(value) || !span_is(span_trim(before), "---"))
             buf_add_span(out, before);
         if (json_equal(value, document->value)) {

@@ -264,6 +264,7 @@ REFUSALS = [
     (f"{ACCOUNT}---\na: [\n", [], 1, "standard input:7:"),
     (f"{ACCOUNT}---\nreplicas: 1\n", [], 1, "standard input:6: an object needs"),
     (f"{MANIFEST}---\n{DEPLOYMENT.replace('name: pg', 'name: b')}", [], 1, "(pg, b)"),
+    (MANIFEST[4:].replace("\n", "\r"), [], 1, "CR alone"),
     (MANIFEST, ["--workload", "pgg"], 1, "there is pg"),
     (MANIFEST, ["-n", "other"], 1, "in the namespace ops"),
     (MANIFEST.replace("  namespace: ops\n", ""), [], 1, "give -n"),
