@@ -84,7 +84,7 @@ const struct command command_inject = {
                "sidecar's flags\nwith those given.",
     .example = "# Put the running operator behind the sidecar\n"
                "baton inject -f operator.yaml --image IMAGE --resource postgresqls.acid.zalan.do "
-               "| kubectl apply -f -\n"
+               "\\\n    | kubectl apply -f -\n"
                "# Start the next version beside it\n"
                "baton inject -f next.yaml --image IMAGE --resource postgresqls.acid.zalan.do "
                "--suffix green \\\n    | kubectl apply -f -",
