@@ -3,7 +3,7 @@
  *
  *   resources   the kinds that it hands off, such as "deployments.apps"
  *   followers   and those that it moves along with them
- *   keyPrefix, unowned
+ *   keyPrefix, unowned, childLabels   its flags
  *   watching    whether its operator has a watch open on one of them
  *   positions   by "KIND" or "KIND NAMESPACE": the resourceVersion up to which this report is true
  *   unseen      resources that it owns but has not shown to its operator; `unseenCount` counts all

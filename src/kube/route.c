@@ -192,7 +192,13 @@ static struct kind kind_of(const struct route *route)
 char *route_object_path(const struct route *route)
 {
     struct kind kind = kind_of(route);
-    return kind_path(&kind, route->namespace, route->name);
+    struct span rest = span_of(route->name), name = rest, second;
+    /* A proxy's target is NAME, NAME:PORT or SCHEME:NAME:PORT. */
+    if (same(route->subresource, "proxy") && span_split(&rest, ':', &name) &&
+        span_split(&rest, ':', &second) && rest.data)
+        name = second;
+    AUTO_FREE char *plain = xstrndup(name.data, name.size);
+    return kind_path(&kind, route->namespace, plain);
 }
 
 char *route_kind_name(const struct route *route)

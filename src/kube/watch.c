@@ -21,6 +21,7 @@
 #define MAX_LIST_RETRIES 10
 
 struct watch {
+    int64_t list_asked_at;
     struct kube *kube;
     struct watch_handler handler;
     void *arg;
@@ -297,6 +298,8 @@ static void send_next(void *arg)
     watch->answered = watch->backing_off = false;
     watch->retry_after_ms = -1;
     watch->started_ms = clock_now();
+    if (watch->listing && !watch->next_page)
+        watch->list_asked_at = clock_now();
     watch->call = kube_send(watch->kube, &request, &handler, watch);
 }
 
@@ -341,6 +344,11 @@ void watch_retry(struct watch *watch)
 const char *watch_position(const struct watch *watch)
 {
     return or_empty(watch->position);
+}
+
+int64_t watch_list_asked_at(const struct watch *watch)
+{
+    return watch->list_asked_at;
 }
 
 bool watch_current(const struct watch *watch)

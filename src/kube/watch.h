@@ -40,6 +40,9 @@ void watch_relist(struct watch *watch);
 void watch_retry(struct watch *watch);
 /* The resourceVersion up to which every change has been passed; "" until a list has ended. */
 const char *watch_position(const struct watch *watch);
+/* When the latest list was asked for, by clock_now(). What was learned elsewhere since may be newer
+ * than the list. */
+int64_t watch_list_asked_at(const struct watch *watch);
 /* Whether it has listed, and its last attempt to list or watch did not fail. */
 bool watch_current(const struct watch *watch);
 void watch_stop(struct watch *watch); /* accepts NULL */

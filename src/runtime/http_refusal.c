@@ -1,5 +1,6 @@
 #include "runtime/http_refusal.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -13,7 +14,7 @@
 #include "base/vec.h"
 #include "kube/status.h"
 
-#define LINGER (2 * SECOND)
+#define LINGER (10 * SECOND)
 #define MAX_LINGERING 64
 
 struct lingerer {
@@ -36,7 +37,8 @@ static void discard_input(evutil_socket_t fd, short what, void *arg)
 {
     struct lingerer *lingerer = arg;
     char sink[16 * KIB];
-    if (!(what & EV_READ) || recv(fd, sink, sizeof sink, 0) <= 0 || clock_now() > lingerer->until)
+    ssize_t size = what & EV_READ ? recv(fd, sink, sizeof sink, 0) : 0;
+    if (!size || (size < 0 && errno != EAGAIN) || clock_now() > lingerer->until)
         stop_lingering(lingerer);
 }
 

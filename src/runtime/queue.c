@@ -156,6 +156,11 @@ void queue_done(struct queue *queue, const char *key, int64_t wake_at)
         free(map_remove(&queue->entries, key));
 }
 
+void queue_continue(struct queue *queue, const char *key)
+{
+    join_line(finish(queue, key), true);
+}
+
 void queue_retry(struct queue *queue, const char *key)
 {
     struct entry *entry = finish(queue, key);

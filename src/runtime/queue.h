@@ -23,6 +23,8 @@ void queue_add_first(struct queue *queue, const char *key);
 
 /* `wake_at`, by clock_now(), is when to work on it again; 0 for not until it is added. */
 void queue_done(struct queue *queue, const char *key, int64_t wake_at);
+/* Again at once, as the work has another step. Its failures so far still count. */
+void queue_continue(struct queue *queue, const char *key);
 /* Again after 50 ms, doubling with each failure in a row, up to about 10 s. */
 void queue_retry(struct queue *queue, const char *key);
 

@@ -342,9 +342,12 @@ static void on_target(const struct kube_reply *reply, void *arg)
     trace->call = NULL;
     buf_add_span(&attribution->target, reply->body);
     struct span target = buf_span(&attribution->target);
-    if (reply->status == 404) {
+    /* A subresource of an aggregated API may have a parent that cannot be read at all. */
+    bool no_such_object =
+        !attribution->route->subresource || scan_path(target, "details.name").data;
+    if (reply->status == 404 && no_such_object) {
         attribution->missing = true;
-    } else if (is_unreadable(reply)) {
+    } else if (reply->status == 404 || is_unreadable(reply)) {
         attribution->blind = true;
         kube_explain(reply, &attribution->failure);
     } else if (!kube_ok(reply)) {

@@ -117,6 +117,33 @@ void buf_add_edited_body(struct buf *out, const struct body *body, const struct 
         buf_add_edited_json(out, buf_span(&body->bytes), edit);
 }
 
+static void copy_option(json_t *object, const struct route *route, const char *name)
+{
+    if (route_get(route, name))
+        json_object_set_new(object, name, json_printable(route_get(route, name)));
+}
+
+void buf_add_delete_options(struct buf *out, const struct route *route)
+{
+    json_auto_t *options = json_object();
+    copy_option(options, route, "propagationPolicy");
+    copy_option(json_ensure_object(options, "preconditions"), route, "uid");
+    copy_option(json_ensure_object(options, "preconditions"), route, "resourceVersion");
+    const char *grace = route_get(route, "gracePeriodSeconds");
+    int64_t seconds;
+    if (grace)
+        json_object_set_new(options, "gracePeriodSeconds",
+                            parse_integer(span_of(grace), &seconds) ? json_integer(seconds)
+                                                                    : json_printable(grace));
+    if (route_get(route, "orphanDependents"))
+        json_object_set_new(options, "orphanDependents",
+                            json_boolean(route_flag(route, "orphanDependents")));
+    if (route_get(route, "dryRun"))
+        json_object_set_new(options, "dryRun",
+                            json_build("[o]", json_printable(route_get(route, "dryRun"))));
+    buf_add_json(out, options);
+}
+
 void body_free(struct body *body)
 {
     buf_free(&body->bytes);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "kube/edit.h"
 #include "kube/meta.h"
+#include "kube/route.h"
 
 /* The API server's own limit. */
 #define MAX_BODY (3 * MIB)
@@ -30,6 +31,8 @@ int body_read(const char *content_type, struct span bytes, struct body *ret, int
               struct error *err);
 /* Adds the body with its metadata edited. Not for a JSON patch. */
 void buf_add_edited_body(struct buf *out, const struct body *body, const struct meta_edit *edit);
+/* Adds the options that a delete has in its query, as a JSON body. */
+void buf_add_delete_options(struct buf *out, const struct route *route);
 void body_free(struct body *body);
 
 #endif

@@ -45,10 +45,10 @@ struct verdict fence_shared(const struct shared_view *shared, enum action action
             verdict.ruling = RULING_REFUSE;
         else if (shared->unsure)
             verdict.ruling = RULING_HOLD;
-    } else if (action != ACTION_CREATE && shared->hidden) {
-        if (shared->blind)
-            verdict.ruling = RULING_REFUSE;
-        else if (shared->unsure)
+    } else if (shared->blind && shared->hidden) {
+        verdict.ruling = RULING_REFUSE;
+    } else if (action != ACTION_CREATE && (shared->hidden || shared->outranked)) {
+        if (shared->unsure)
             verdict.ruling = RULING_HOLD;
         else if (!shared->writer)
             verdict.ruling = action == ACTION_UPDATE ? RULING_DRY_RUN : RULING_REFUSE;

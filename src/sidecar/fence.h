@@ -48,8 +48,9 @@ struct shared_view {
     bool hidden;        /* some resource is hidden from this instance */
     bool false_absence; /* or the operator may believe that one is gone */
     bool unsure;        /* it is too soon to say, or to say who the writer is */
-    bool writer;        /* this is the one owner whose updates of the object land */
-    bool blind;         /* the object could not be read, so it may be some resource's after all */
+    bool outranked; /* a CRD, and a newer version is running, whose fields an update could prune */
+    bool writer;    /* this is the one owner whose updates of the object land */
+    bool blind;     /* the object could not be read, so it may be some resource's after all */
 };
 
 enum action action_of(const char *method, const struct route *route, bool upgrade);

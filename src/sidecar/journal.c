@@ -318,16 +318,19 @@ char *journal_report(const struct journal *journal)
     size_t refused = 0;
     for (size_t i = 0; i < COUNT(journal->refused); i++)
         refused += journal->refused[i];
-    json_auto_t *report = json_build(
-        "{s:[],s:[],s:s,s:s,s:b,s:I,s:I,s:O,s:O}", "resources", "followers", "keyPrefix",
-        sidecar->keys.prefix, "unowned", ledger->share_unowned ? "shared" : "adopt", "watching",
-        sight_watching(sidecar->sight), "refused", (json_int_t)refused, "dryRuns",
-        (json_int_t)journal->dry_runs, "refusals", journal->refusals, "shared", journal->shared);
+    json_auto_t *report =
+        json_build("{s:[],s:[],s:s,s:s,s:b,s:I,s:I,s:O,s:O}", "resources", "followers", "keyPrefix",
+                   sidecar->keys.prefix, "unowned", ledger->share_unowned ? "shared" : "adopt",
+                   "watching", sight_watching(sidecar->sight) || sight_reconnecting(sidecar->sight),
+                   "refused", (json_int_t)refused, "dryRuns", (json_int_t)journal->dry_runs,
+                   "refusals", journal->refusals, "shared", journal->shared);
     VEC_FOREACH (const struct source *, source, &ledger->sources)
         if (source != ledger->default_owner->source)
             json_array_append_new(
                 json_object_get(report, source->follows ? "followers" : "resources"),
                 json_string(source->name));
+    VEC_FOREACH (const char *, key, &sidecar->options->child_labels)
+        json_array_append_new(json_ensure_array(report, "childLabels"), json_string(key));
     /* Before its lists have ended, it cannot vouch for any version. */
     if (tenure_standing(sidecar->tenure) == STANDING_ACTIVE && ledger_listed(ledger))
         ledger_positions(ledger, json_ensure_object(report, "positions"));

@@ -1,5 +1,6 @@
 #include "sidecar/judge.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "sidecar/mover.h"
 #include "sidecar/sight.h"
@@ -65,11 +66,14 @@ static struct verdict judge_shared(struct sidecar *sidecar, const struct attribu
         .false_absence = spots.falsely_absent != NULL,
         .writer = same(judgement->writer, sidecar->me) && (crd || !lease->move.closed),
         .blind = attribution->blind,
+        .outranked = crd && judgement->writer && !same(judgement->writer, sidecar->me) &&
+                     owner_alive(roster_find(tenure_roster(sidecar->tenure), judgement->writer),
+                                 clock_now()),
     };
     /* Until this pod holds its Lease, it may be about to become the newest or the default owner. */
     view.unsure =
         action == ACTION_DELETE
-            ? spots.unconfirmed != NULL
+            ? spots.unconfirmed || !ledger_current(&sidecar->ledger)
             : is_empty(judgement->writer) || tenure_standing(sidecar->tenure) == STANDING_PENDING;
     if (view.hidden && view.writer && !crd && action != ACTION_CREATE)
         hold(judgement, lease);
@@ -114,6 +118,9 @@ static char *explain_shared(const struct sidecar *sidecar, const struct attribut
     if (attribution->blind)
         return format("it may belong to a resource that is hidden from %s: %s", sidecar->me,
                       attribution->failure.message);
+    if (!judgement->spot && action != ACTION_DELETE)
+        return format("%s is a newer version, so only it may change a CRD",
+                      or_empty(judgement->writer));
     if (action == ACTION_DELETE)
         return format("it belongs to no one resource, and %s may take %s for gone; if a label ties "
                       "it to a resource, name that with --child-label",

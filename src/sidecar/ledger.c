@@ -18,7 +18,7 @@ struct feed {
     struct source *source;
     char *namespace;
     struct watch *watch;
-    uint64_t list_began;
+    int64_t list_began;
     bool listing;
 };
 
@@ -175,6 +175,7 @@ static void record(struct ledger *ledger, struct resource *resource, struct span
         set_string(&resource->uid, meta->uid);
         set_string(&resource->last_owner, NULL);
         resource->shown_deleted = false;
+        resource->snatched_at = 0;
     }
     resource->presence = PRESENCE_LIVING;
     resource->version = meta->version;
@@ -189,9 +190,11 @@ static void record(struct ledger *ledger, struct resource *resource, struct span
     ledger_note_id(ledger, resource->marks.owner);
     ledger_note_id(ledger, resource->marks.desired);
 
+    bool mine = ledger_is_mine(ledger, resource);
+    if (was_mine && !mine && !resource->move.closed && !resource->source->follows)
+        resource->snatched_at = clock_now();
     if (fresh || !same(old_owner, resource->marks.owner))
         end_move(resource);
-    bool mine = ledger_is_mine(ledger, resource);
     if (mine && !was_mine)
         resource->gained_version = meta->version;
     /* The operator will be shown this, or will relist and miss it. */
@@ -224,8 +227,8 @@ static void on_object(struct span object, bool gone, void *arg)
     if (!resource)
         return;
     /* A list overrules all that was heard before it, even if etcd was restored from a backup. */
-    bool overrules = feed->listing && resource->heard < feed->list_began;
-    resource->heard = ++ledger->heard;
+    bool overrules = feed->listing && resource->heard_at < feed->list_began;
+    resource->heard_at = clock_now();
     if (gone && (meta.version >= resource->version || same(resource->uid, meta.uid))) {
         record(ledger, resource, object, &meta);
         bury(resource);
@@ -254,7 +257,7 @@ void ledger_learn(struct ledger *ledger, struct source *source, struct span obje
     const struct feed *feed = find_feed(source, meta.namespace);
     if (!feed->listing && meta.version <= version_number(watch_position(feed->watch)))
         return;
-    resource->heard = ++ledger->heard;
+    resource->heard_at = clock_now();
     record(ledger, resource, object, &meta);
     ledger->handler.changed(resource, ledger->arg);
 }
@@ -284,7 +287,7 @@ bool ledger_learn_reply(struct ledger *ledger, struct resource *resource, int64_
         !scan_equals(scan_path(reply->body, "details.name"), resource->name))
         return false;
     if (resource->version == version_before && resource->presence != PRESENCE_GONE) {
-        resource->heard = ++ledger->heard;
+        resource->heard_at = clock_now();
         bury(resource);
         ledger->handler.changed(resource, ledger->arg);
     }
@@ -295,7 +298,7 @@ static void on_list_begin(void *arg)
 {
     struct feed *feed = arg;
     feed->listing = true;
-    feed->list_began = ++feed->ledger->heard;
+    feed->list_began = watch_list_asked_at(feed->watch);
 }
 
 static void on_list_end(void *arg)
@@ -305,7 +308,7 @@ static void on_list_end(void *arg)
     feed->listing = false;
     MAP_FOREACH (struct resource *, resource, &ledger->resources) {
         if (resource->source == feed->source && feed_covers(feed, resource->namespace) &&
-            resource->heard < feed->list_began && resource->presence != PRESENCE_GONE) {
+            resource->heard_at < feed->list_began && resource->presence != PRESENCE_GONE) {
             bury(resource);
             ledger->handler.changed(resource, ledger->arg);
         }
@@ -423,6 +426,15 @@ bool ledger_listed(const struct ledger *ledger)
             if (feed->listing)
                 return false;
     return true;
+}
+
+bool ledger_current(const struct ledger *ledger)
+{
+    VEC_FOREACH (const struct source *, source, &ledger->sources)
+        VEC_FOREACH (const struct feed *, feed, &source->feeds)
+            if (!watch_current(feed->watch))
+                return false;
+    return ledger_listed(ledger);
 }
 
 static void set_flag(void *flag)

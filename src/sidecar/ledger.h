@@ -38,7 +38,9 @@ struct resource {
 
     /* As the operator has been shown it. */
     int64_t shown_version;
+    uint64_t showing; /* the sight's count when it came into view */
     bool shown_deleted;
+    int64_t snatched_at;   /* it left the view with no drain, so maybe in mid-reconcile */
     int64_t omitted_until; /* a recent list left it out */
 
     /* The operator's writes for it. */
@@ -49,12 +51,13 @@ struct resource {
     /* Its move. */
     struct move_state move;
     enum move_wait wait;
-    char *blocked; /* why the server did not take the release */
+    char *blocked;          /* why the server did not take the release */
+    int64_t conflict_below; /* one more than the version at which a patch last met a conflict */
     struct loan *loan;
 
     unsigned pins;
-    uint64_t heard; /* the ledger's count when it was last heard of */
-    char key[];     /* as report_name() */
+    int64_t heard_at;
+    char key[]; /* as report_name() */
 };
 
 struct ledger_handler {
@@ -77,7 +80,6 @@ struct ledger {
     struct map resources;
     struct map suspects;  /* at least those that are not plainly this owner's and in its view */
     struct vec other_ids; /* every other owner id that was seen on a resource */
-    uint64_t heard;
     struct timer *sweeper;
     struct error failure; /* the last that was logged */
 };
@@ -88,6 +90,8 @@ void ledger_add_source(struct ledger *ledger, const struct kind *kind, const cha
 void ledger_add_default_owner(struct ledger *ledger, const char *namespace, const char *name);
 void ledger_relist(struct ledger *ledger);
 bool ledger_listed(const struct ledger *ledger);
+/* And no watch has failed since. */
+bool ledger_current(const struct ledger *ledger);
 /* Runs the loop until it has listed. */
 int ledger_await(struct ledger *ledger, int64_t timeout_ms, struct error *err);
 /* Adds each watch's position, as a report has them. */

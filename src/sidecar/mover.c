@@ -56,15 +56,22 @@ static struct resource *guardian_of(const struct mover *mover, const struct reso
                : mover->sidecar->ledger.default_owner;
 }
 
+static bool is_orphan(const struct resource *resource)
+{
+    return resource->source->follows && !is_empty(resource->marks.owner) &&
+           (!resource->parent || resource->parent->presence == PRESENCE_GONE);
+}
+
 struct resource *mover_leader(const struct mover *mover, const struct resource *resource)
 {
+    const struct ledger *ledger = &mover->sidecar->ledger;
     if (!resource->source->follows || resource->presence != PRESENCE_LIVING)
         return NULL;
+    /* Sidecars remember different things of a deleted leader, so here only its label counts. */
+    if (is_orphan(resource))
+        return is_alive(mover, resource->marks.owner) ? NULL : ledger->default_owner;
     struct resource *leader = guardian_of(mover, resource);
-    const struct ledger *ledger = &mover->sidecar->ledger;
-    return leader == ledger->default_owner && ledger->share_unowned && !resource->marks.owner
-               ? NULL
-               : leader;
+    return leader == ledger->default_owner && ledger->share_unowned ? NULL : leader;
 }
 
 static void view_guardian(const struct mover *mover, const struct resource *resource,
@@ -104,6 +111,8 @@ static struct move_view view_of(const struct mover *mover, const struct resource
         .last_owner_alive = is_alive(mover, resource->last_owner),
         .unlabelled_at = resource->changed_hands_at,
         .follower = resource->source->follows != NULL,
+        .orphan = is_orphan(resource),
+        .reconnecting = sight_reconnecting(sidecar->sight),
         .writes = resource->writes,
         .tunnels = resource->tunnels,
         .last_write_at = resource->last_write_at,
@@ -153,12 +162,16 @@ static void job_free(struct job *job)
     free(job);
 }
 
-static void finish(struct job *job, bool succeeded)
+enum outcome { OUTCOME_PROGRESS, OUTCOME_LOOK_AGAIN, OUTCOME_FAILURE };
+
+static void finish(struct job *job, enum outcome outcome)
 {
     struct mover *mover = job->mover;
-    if (succeeded) {
+    if (outcome == OUTCOME_PROGRESS) {
         queue_done(mover->queue, job->resource->key, 0);
         mover_hurry(mover, job->resource);
+    } else if (outcome == OUTCOME_LOOK_AGAIN) {
+        queue_continue(mover->queue, job->resource->key);
     } else {
         queue_retry(mover->queue, job->resource->key);
     }
@@ -175,14 +188,17 @@ static void on_refreshed(const struct kube_reply *reply, void *arg)
         resource->stale_below = 0;
     if (read && clock_now() >= resource->move.doubt_until)
         resource->move.doubt_version = 0;
-    finish(job, read);
+    finish(job, read ? OUTCOME_LOOK_AGAIN : OUTCOME_FAILURE);
 }
 
 static void note_failure(struct job *job, const struct kube_reply *reply, int64_t lands_until)
 {
     struct resource *resource = job->resource;
-    struct error err;
-    kube_explain(reply, &err);
+    struct error err = {
+        "the API server took the patch but changed nothing; a webhook may undo it"
+    };
+    if (!kube_ok(reply))
+        kube_explain(reply, &err);
     bool releasing = job->step == MOVE_RELEASE || job->step == MOVE_REHEARSE;
     bool moved_label = job->step == MOVE_RELEASE || job->step == MOVE_TAKE_OVER;
     if (lands_until && moved_label) {
@@ -200,31 +216,41 @@ static void note_failure(struct job *job, const struct kube_reply *reply, int64_
                 "%s cannot write its labels: %s", job->mover->sidecar->me, err.message);
 }
 
+static enum outcome take_reply(struct job *job, const struct kube_reply *reply)
+{
+    struct sidecar *sidecar = job->mover->sidecar;
+    struct resource *resource = job->resource;
+    struct meta meta;
+    /* A second conflict at one version is not the sign of a newer one. */
+    if ((reply->status == 409 || reply->status == 404) &&
+        resource->conflict_below != job->version + 1) {
+        resource->conflict_below = job->version + 1;
+        resource->stale_below = MAX(resource->stale_below, job->version + 1);
+        return OUTCOME_LOOK_AGAIN;
+    }
+    if (kube_ok(reply) && job->step == MOVE_REHEARSE) {
+        set_string(&resource->blocked, NULL);
+        return OUTCOME_LOOK_AGAIN;
+    }
+    if (!kube_ok(reply) || (meta_read(reply->body, &meta) && meta.version == job->version))
+        return OUTCOME_FAILURE;
+    /* Should the reply be of no use, the fence stays as it is until a live read. */
+    resource->stale_below = MAX(resource->stale_below, job->version + 1);
+    resource->missed &= job->step != MOVE_NUDGE;
+    ledger_learn(&sidecar->ledger, resource->source, reply->body);
+    journal_step(sidecar->journal, resource, job->step, job->from, job->heir);
+    return OUTCOME_PROGRESS;
+}
+
 static void on_written(const struct kube_reply *reply, void *arg)
 {
     struct job *job = arg;
-    struct sidecar *sidecar = job->mover->sidecar;
-    struct resource *resource = job->resource;
-    int64_t lands_until = tenure_write_ends(sidecar->tenure, job->step != MOVE_REHEARSE &&
-                                                                 kube_outcome_unknown(reply));
-    bool outdated = reply->status == 409 || reply->status == 404;
-    if (outdated) {
-        resource->stale_below = MAX(resource->stale_below, job->version + 1);
-    } else if (!kube_ok(reply)) {
+    bool unknown = job->step != MOVE_REHEARSE && kube_outcome_unknown(reply);
+    int64_t lands_until = tenure_write_ends(job->mover->sidecar->tenure, unknown);
+    enum outcome outcome = take_reply(job, reply);
+    if (outcome == OUTCOME_FAILURE)
         note_failure(job, reply, lands_until);
-    } else if (job->step == MOVE_REHEARSE) {
-        set_string(&resource->blocked, NULL);
-    } else {
-        /* Should the reply be of no use, the fence stays as it is until a live read. */
-        resource->stale_below = MAX(resource->stale_below, job->version + 1);
-        resource->missed &= job->step != MOVE_NUDGE;
-        ledger_learn(&sidecar->ledger, resource->source, reply->body);
-        journal_step(sidecar->journal, resource, job->step, job->from, job->heir);
-    }
-    /* A write that changed nothing, as when a webhook undoes it, must not be repeated at once. */
-    bool futile = kube_ok(reply) && job->step != MOVE_REHEARSE && resource->version == job->version;
-    bool missing = reply->status == 404 && resource->presence != PRESENCE_LIVING;
-    finish(job, (kube_ok(reply) || outdated) && !futile && !missing);
+    finish(job, outcome);
 }
 
 static bool may_send(void *arg)
@@ -268,7 +294,7 @@ static void send_patch(struct job *job)
     snprintf(version, sizeof version, "%" PRId64, job->version);
     if (baton_step_patch(patch, sizeof patch, protocol[job->step], sidecar->keys.prefix,
                          sidecar->me, job->heir, version, clock_wall() / SECOND) < 0)
-        finish(job, false);
+        finish(job, OUTCOME_FAILURE);
     else
         send_write(job, job->resource->name, TYPE_MERGE_PATCH, patch);
 }

@@ -109,6 +109,8 @@ static struct move_plan plan_protocol(const struct move_view *view,
     }
     if (same(marks->owner, view->me))
         return step(view->missed ? MOVE_NUDGE : MOVE_NONE, NULL);
+    if (same(desired, view->me) && !view->watched && !view->reconnecting)
+        return step(MOVE_WITHDRAW, NULL);
     if (same(desired, view->me) && view->watched && !view->owner_alive)
         return plan_takeover(view, now);
     return step(MOVE_NONE, NULL);
@@ -135,7 +137,7 @@ struct move_plan plan_move(const struct move_view *view, const struct move_limit
 
     bool mine = same(view->marks.owner, view->me);
     if (view->follower && !mine && same(view->guardian, view->me) && !view->guardian_closed)
-        return step(MOVE_LABEL, view->me);
+        return view->orphan ? plan_takeover(view, now) : step(MOVE_LABEL, view->me);
     if (!view->follower && is_empty(view->marks.owner) && !view->share_unowned)
         return plan_unlabelled(view, limits, now);
     return plan_protocol(view, limits, now);

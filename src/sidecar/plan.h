@@ -43,8 +43,9 @@ struct move_limits {
 
 struct move_view {
     const char *me;
-    bool active;  /* this pod holds its owner's Lease and has listed since it took it */
-    bool watched; /* its operator has a watch open that would match the resource */
+    bool active;       /* this pod holds its owner's Lease and has listed since it took it */
+    bool watched;      /* its operator has a watch open that would match the resource */
+    bool reconnecting; /* or may be about to open one again */
     bool share_unowned;
 
     bool living, stale, terminating, busy;
@@ -59,6 +60,7 @@ struct move_view {
     const char *guardian;
     bool guardian_alive, guardian_closed;
     bool follower;
+    bool orphan; /* a follower with no leader, whose last writes nobody has waited for */
 
     unsigned writes, tunnels;
     int64_t last_write_at, unsettled_until;

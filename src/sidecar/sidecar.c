@@ -38,6 +38,11 @@ static void on_tenure_changed(struct sidecar *sidecar)
     tenure_report(sidecar->tenure);
 }
 
+static void on_watch_lost(void *sidecar)
+{
+    on_tenure_changed(sidecar);
+}
+
 static void on_reconnected(struct sidecar *sidecar)
 {
     server_cut_watches(sidecar->server);
@@ -77,7 +82,7 @@ static int start(struct sidecar *sidecar, struct error *err)
     sidecar->kube = daemon_kube(sidecar->daemon);
     sidecar->discovery = discovery_new(sidecar->kube);
     sidecar->events = events_new(sidecar->kube, "baton-sidecar");
-    sidecar->sight = sight_new(sidecar);
+    sidecar->sight = sight_new(sidecar, on_watch_lost);
     sidecar->writes = writes_new(sidecar);
     sidecar->ledger = (struct ledger){
         .kube = sidecar->kube,

@@ -1,12 +1,11 @@
 #include "sidecar/sight.h"
 
 #include "base/clock.h"
+#include "base/loop.h"
 #include "base/text.h"
 #include "kube/selector.h"
 
 #define MAX_PAST_SCOPES 256
-/* In Lease durations: how long an operator may act on a list that left a resource out. */
-#define OMISSION_SPAN 4
 
 struct scope {
     const struct source *source;
@@ -19,12 +18,22 @@ struct sight {
     struct vec open;
     struct vec past; /* each different scope that was ever asked for */
     bool past_overflowed;
+    uint64_t showings;
+    int64_t reconnects_by;
+    struct timer *patience;
 };
 
-struct sight *sight_new(struct sidecar *sidecar)
+/* How long an operator may go on acting on an absence that it has seen. */
+static int64_t omission_span(const struct sight *sight)
+{
+    return 4 * sight->sidecar->options->lease_duration;
+}
+
+struct sight *sight_new(struct sidecar *sidecar, void (*watch_lost)(void *sidecar))
 {
     struct sight *sight = NEW(struct sight);
     sight->sidecar = sidecar;
+    sight->patience = timer_new(kube_loop(sidecar->kube), watch_lost, sidecar);
     return sight;
 }
 
@@ -44,6 +53,7 @@ void sight_free(struct sight *sight)
         scope_free(scope);
     vec_free(&sight->past);
     vec_free(&sight->open);
+    timer_free(sight->patience);
     free(sight);
 }
 
@@ -97,7 +107,7 @@ struct scope *sight_enter(struct sight *sight, const struct source *source,
         scope->resumes_from = version_number(route_get(route, "resourceVersion"));
         return scope;
     }
-    int64_t until = clock_now() + OMISSION_SPAN * sidecar->options->lease_duration;
+    int64_t until = clock_now() + omission_span(sight);
     MAP_FOREACH (struct resource *, resource, &sidecar->ledger.suspects)
         if (resource->presence == PRESENCE_LIVING && !ledger_is_mine(&sidecar->ledger, resource) &&
             scope_matches(scope, resource))
@@ -114,6 +124,10 @@ void sight_leave(struct sight *sight, struct scope *scope)
 {
     if (!scope)
         return;
+    if (vec_has(&sight->open, scope)) {
+        sight->reconnects_by = clock_now() + sight->sidecar->options->lease_duration / 3;
+        timer_at(sight->patience, sight->reconnects_by);
+    }
     vec_remove(&sight->open, scope);
     scope_free(scope);
 }
@@ -128,6 +142,8 @@ bool sight_show(struct sight *sight, struct source *source, const struct meta *m
         bool awaited =
             !resource->shown_version || resource->shown_version < resource->gained_version;
         resource->shown_version = MAX(resource->shown_version, meta->version);
+        if (awaited)
+            resource->showing = ++sight->showings;
         return awaited;
     }
     if (resource->presence != PRESENCE_LIVING || !same(resource->uid, meta->uid))
@@ -173,10 +189,20 @@ static bool is_awaited(const struct sight *sight, struct resource *resource)
     return !sight_shown(sight, resource) && sight_watches(sight, resource);
 }
 
-void sight_note_write(struct sight *sight, struct resource *resource)
+uint64_t sight_showings(const struct sight *sight)
+{
+    return sight->showings;
+}
+
+bool sight_reconnecting(const struct sight *sight)
+{
+    return clock_now() < sight->reconnects_by;
+}
+
+void sight_note_write(struct sight *sight, struct resource *resource, uint64_t showings)
 {
     /* A write that was begun before it left the view says nothing of what is believed now. */
-    if (is_awaited(sight, resource))
+    if (is_awaited(sight, resource) || showings < resource->showing)
         return;
     resource->shown_deleted = false;
     resource->omitted_until = 0;
@@ -188,7 +214,9 @@ bool sight_false_absence(const struct sight *sight, struct resource *resource)
     if (resource->presence != PRESENCE_LIVING || resource->terminating ||
         resource == sight->sidecar->ledger.default_owner)
         return false;
-    return resource->shown_deleted || clock_now() < resource->omitted_until ||
+    bool just_snatched =
+        resource->snatched_at && clock_now() < resource->snatched_at + omission_span(sight);
+    return resource->shown_deleted || just_snatched || clock_now() < resource->omitted_until ||
            is_awaited(sight, resource);
 }
 

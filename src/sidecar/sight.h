@@ -7,7 +7,8 @@
 
 struct scope;
 
-struct sight *sight_new(struct sidecar *sidecar);
+/* `watch_lost` runs when sight_reconnecting() has ended. */
+struct sight *sight_new(struct sidecar *sidecar, void (*watch_lost)(void *sidecar));
 void sight_free(struct sight *sight); /* accepts NULL */
 
 /* The operator lists or watches a source. Call it before the view is added to the route. The scope
@@ -20,8 +21,13 @@ void sight_leave(struct sight *sight, struct scope *scope); /* accepts NULL */
 
 /* A list or a watch passed this object to the operator. Returns whether that was awaited. */
 bool sight_show(struct sight *sight, struct source *source, const struct meta *meta, bool deleted);
-/* The operator created or updated something of the resource. */
-void sight_note_write(struct sight *sight, struct resource *resource);
+/* Counts the awaited showings, and so orders them against writes. */
+uint64_t sight_showings(const struct sight *sight);
+/* The operator created or updated something of the resource, in a request that came at that count.
+ */
+void sight_note_write(struct sight *sight, struct resource *resource, uint64_t showings);
+/* Whether a watch has closed so lately that it may just be being opened again. */
+bool sight_reconnecting(const struct sight *sight);
 
 bool sight_watching(const struct sight *sight);
 /* Whether an open watch would match the resource, were it this owner's. */

@@ -15,6 +15,8 @@
 
 #define MAX_ATTEMPTS 5 /* of a write that the sidecar itself made conditional */
 
+#define RECHECK 250 /* for what changes unannounced, as when a watch recovers */
+
 struct writes {
     struct sidecar *sidecar;
     struct vec held, tunnels;
@@ -28,7 +30,9 @@ struct write {
     struct attribution attribution;
     bool attributed;
     struct kube_call *rival_check;
-    int64_t timeout, held_until;
+    int64_t arrived_at, timeout, held_until;
+    uint64_t showings; /* the sight's count when it arrived */
+    bool was_held;
     unsigned attempts;
     bool conditional; /* by the sidecar's doing */
     bool dry_run;     /* likewise */
@@ -109,7 +113,7 @@ static void note_success(struct write *write, const struct kube_reply *reply)
     VEC_FOREACH (struct resource *, resource, &write->attribution.subjects) {
         if (!vec_has(&write->subjects, resource))
             continue;
-        sight_note_write(sidecar->sight, resource);
+        sight_note_write(sidecar->sight, resource, write->showings);
         resource->missed = false;
     }
 }
@@ -171,34 +175,6 @@ static void rewrite_body(struct write *write, struct buf *out)
     }
 }
 
-static void copy_option(json_t *object, const struct route *route, const char *name)
-{
-    if (route_get(route, name))
-        json_object_set_new(object, name, json_printable(route_get(route, name)));
-}
-
-/* The query's options for a delete, as a body. */
-static void add_delete_options(struct buf *out, const struct route *route)
-{
-    json_auto_t *options = json_object();
-    copy_option(options, route, "propagationPolicy");
-    copy_option(json_ensure_object(options, "preconditions"), route, "uid");
-    copy_option(json_ensure_object(options, "preconditions"), route, "resourceVersion");
-    const char *grace = route_get(route, "gracePeriodSeconds");
-    int64_t seconds;
-    if (grace)
-        json_object_set_new(options, "gracePeriodSeconds",
-                            parse_integer(span_of(grace), &seconds) ? json_integer(seconds)
-                                                                    : json_printable(grace));
-    if (route_get(route, "orphanDependents"))
-        json_object_set_new(options, "orphanDependents",
-                            json_boolean(route_flag(route, "orphanDependents")));
-    if (route_get(route, "dryRun"))
-        json_object_set_new(options, "dryRun",
-                            json_build("[o]", json_printable(route_get(route, "dryRun"))));
-    buf_add_json(out, options);
-}
-
 /* Makes a deletecollection delete what was judged, and nothing that has appeared since. */
 static void pin_collection(struct write *write, struct buf *body)
 {
@@ -206,7 +182,7 @@ static void pin_collection(struct write *write, struct buf *body)
     /* With no body, the server takes its options from the query, and so would take the version
      * of the list for one that each object must have. */
     if (!write->exchange->client->body.size)
-        add_delete_options(body, route);
+        buf_add_delete_options(body, route);
     route_set(route, "resourceVersion", write->attribution.collection_version);
     route_set(route, "resourceVersionMatch", "Exact");
 }
@@ -217,15 +193,18 @@ static void forward(struct write *write)
     struct route *route = &exchange->route;
     AUTO_BUF struct buf body = { 0 };
     rewrite_body(write, &body);
+    /* It must not land long after its operator has given up on it. */
+    int64_t left = write->arrived_at + write->timeout - clock_now();
+    int64_t timeout = write->was_held ? MAX(left, 1) : write->timeout;
     if (!is_tunnel(write))
-        route_set(route, "timeout", format_duration(write->timeout).text);
+        route_set(route, "timeout", format_duration(timeout).text);
     if (write->attribution.collection_version[0])
         pin_collection(write, &body);
     bool json = write->body.form == BODY_JSON || write->attribution.collection;
     exchange->as_json = exchange->source || exchange->election || write->dry_run;
     exchange_forward(exchange, body.size && json ? TYPE_JSON : NULL,
                      body.size ? buf_span(&body) : exchange->client->body,
-                     is_tunnel(write) ? KUBE_NO_TIMEOUT : write->timeout + SECOND);
+                     is_tunnel(write) ? KUBE_NO_TIMEOUT : timeout + SECOND);
 }
 
 static void refuse(struct write *write, const struct judgement *judgement, const char *why)
@@ -274,7 +253,8 @@ static void decide(struct write *write)
     }
     if (ruling == RULING_HOLD && clock_now() < write->held_until) {
         vec_push(&write->writes->held, write);
-        timer_by(write->writes->review, write->held_until);
+        write->was_held = true;
+        timer_by(write->writes->review, MIN(write->held_until, clock_now() + RECHECK));
         if (judgement.culprit)
             mover_hurry(sidecar->mover, judgement.culprit);
         return;
@@ -406,7 +386,9 @@ void writes_start(struct writes *writes, struct exchange *exchange)
     int64_t asked;
     if (parse_duration(route_get(route, "timeout"), &asked) && asked > 0)
         write->timeout = MIN(write->timeout, asked);
-    write->held_until = clock_now() + write->timeout;
+    write->arrived_at = clock_now();
+    write->held_until = write->arrived_at + write->timeout * 4 / 5;
+    write->showings = sight_showings(sidecar->sight);
     if (carries_object(exchange) &&
         body_read(kube_header(&exchange->client->headers, "Content-Type"), exchange->client->body,
                   &write->body, &status, &err) < 0 &&

@@ -263,3 +263,21 @@ def test_last_owner_cleans_up_the_followers_of_a_deleted_leader(stage, backups):
     green.api.delete(backups, "b")
 
     assert stage.api.list(backups) == []
+
+
+def test_owners_agree_on_a_follower_whose_leader_only_one_of_them_knew(stage, backups, baton):
+    stage.create("w", "blue")
+    stage.create("other", "blue")
+    stage.api.create(backups, backup("b", "w"))
+    blue = stage.play("blue")
+    stage.wait_for_owner("b", "blue", backups)
+    stage.api.delete(stage.resource, "w")
+    stage.play("green")
+
+    baton("handoff", stage.resource, "--all", "--to", "green", "--wait")
+    blue.api.patch(backups, "b", NOTE)
+    blue.process.stop()
+
+    stage.wait_for_owner("b", "green", backups)
+    patches = [w for w in stage.audit.writes(resource=str(backups)) if w.by_baton]
+    assert [patch.user for patch in patches] == ["blue", "green"]

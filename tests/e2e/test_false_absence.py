@@ -250,3 +250,16 @@ def test_terminating_resource_stays_with_the_owner_that_cleans_up(stage, baton):
     blue.api.patch(stage.resource, "w", {"metadata": {"finalizers": None}})
     wait_for(lambda: not blue.metrics()[waiting], "the wait to end with the resource")
     assert stage.judge().histories["w"].owners == ["blue"]
+
+
+def test_reconcile_that_outlives_a_dropped_label_opens_no_way_for_deletes(stage):
+    furnish(stage, child_label=CHILD_LABEL)
+    blue = stage.run("blue", on_gone=TEARDOWN)
+
+    with blue.stalled():
+        stage.api.patch(stage.resource, "w", {"metadata": {"labels": None}})
+        blue.wait_for_backlog("ADDED", "w")
+        blue.api.patch(SECRETS, "w", {"stringData": {"from": "the reconcile under way"}})
+    blue.wait_until_handled("gone", "w")
+
+    assert_tried_in_vain(stage, blue, len(TEARDOWN))

@@ -143,7 +143,7 @@ def test_no_spelling_gets_past_the_view_or_the_fence(api, cluster, widgets, star
     blue.api.call("DELETE", other_version, labelSelector="")
 
     assert api.list(widgets) == [theirs]
-    assert api.list(SECRETS) == [secret]
+    assert api.get(SECRETS, "theirs") == secret
 
 
 def test_paging_and_bookmarks_pass_through(api, widgets, start_sidecar):

@@ -7,7 +7,7 @@ import pytest
 from harness.cluster import unique
 from harness.keys import KEYS
 from harness.operator import child
-from harness.resources import EVENTS, SECRETS, Resource
+from harness.resources import EVENTS, LEASES, SECRETS, Resource
 from harness.stage import Stage
 from harness.waiting import wait_for
 from harness.webhook import SlowWebhook
@@ -198,3 +198,16 @@ def test_owner_carries_on_while_admission_refuses_the_release(
     cure()
     stage.wait_for_owner("w", "green")
     assert stage.judge().overlaps() == {}
+
+
+def test_claim_is_withdrawn_when_its_operator_stops_watching(stage):
+    stage.create("w", "self-made")
+    green = stage.sidecar("green", lease_duration="6s")
+    green.watch(LEASES)
+    watch = green.watch(stage.resource)
+    stage.desire("w", "green")
+    wait_for(lambda: KEYS.claimant(stage.get("w")), "the claim")
+
+    watch.close()
+
+    wait_for(lambda: not KEYS.claimant(stage.get("w")), "the claim to be withdrawn")

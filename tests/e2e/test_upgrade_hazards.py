@@ -67,7 +67,8 @@ def test_idle_resource_is_reconciled_after_each_move_with_no_resync(stage):
     assert judge.overlaps() == {} and judge.unreconciled() == []
 
 
-def test_restarted_old_version_cannot_restore_its_older_crd(stage, widgets):
+@pytest.mark.parametrize("owner", ["blue", "green"])
+def test_restarted_old_version_cannot_restore_its_older_crd(stage, widgets, owner):
     def install_crd(*fields):
         def on_start(operator):
             spec = {"type": "object", "properties": {f: {"type": "string"} for f in fields}}
@@ -82,7 +83,7 @@ def test_restarted_old_version_cannot_restore_its_older_crd(stage, widgets):
     stage.create("stays", "blue")
     blue = stage.run("blue")
     green = stage.run("green", on_start=install_crd("old", "new"))
-    stage.move("w", "green")
+    stage.move("w", owner)
     blue.stop()
     stage.sidecars["blue"].process.stop()
 

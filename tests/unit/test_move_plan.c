@@ -88,6 +88,15 @@ TEST(plans)
           { .me = "me", .living = true, .version = 5, .watched = true, .marks = { "x", "me" } },
           .step = MOVE_NONE },
         { "claim", { UP, .watched = true, .marks = { "x", "me" } }, .step = MOVE_CLAIM },
+        { "a claim goes when the watch does",
+          { UP, .marks = { "x", "me", CLAIM("me") }, .owner_alive = true },
+          .step = MOVE_WITHDRAW },
+        { "but not while it reconnects",
+          { UP, .marks = { "x", "me", CLAIM("me") }, .owner_alive = true, .reconnecting = true },
+          .step = MOVE_NONE },
+        { "a dead owner's orphan is taken over, not just taken",
+          { UP, .follower = true, .orphan = true, .guardian = "me", .marks = { "x" } },
+          .wait = WAIT_TAKEOVER },
         { "a living owner is waited for", { COMING, .owner_alive = true }, .step = MOVE_NONE },
         { "a dead one's Lease comes first", { COMING }, .wait = WAIT_TAKEOVER },
         { "then its labels", { COMING, .holds_owners_lease = true }, MOVE_TAKE_OVER, .heir = "me" },
@@ -168,7 +177,8 @@ TEST(the_fence_of_a_shared_object)
           RULING_REFUSE },
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
-        assert_int_equal(fence_shared(&cases[i].view, ACTION_CREATE).ruling, RULING_PASS);
+        assert_int_equal(fence_shared(&cases[i].view, ACTION_CREATE).ruling,
+                         cases[i].view.blind ? RULING_REFUSE : RULING_PASS);
         assert_int_equal(fence_shared(&cases[i].view, ACTION_UPDATE).ruling, cases[i].update);
         assert_int_equal(fence_shared(&cases[i].view, ACTION_DELETE).ruling, cases[i].delete);
         assert_int_equal(fence_shared(&cases[i].view, ACTION_CONNECT).ruling, cases[i].connect);

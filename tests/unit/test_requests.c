@@ -37,6 +37,18 @@ TEST(routes)
     }
 }
 
+TEST(a_proxys_port_is_no_part_of_its_objects_name)
+{
+    static const char *const names[] = { "web", "web:80", "https:web:443", "https:web:" };
+    for (size_t i = 0; i < COUNT(names); i++) {
+        AUTO_FREE char *url = format("/api/v1/namespaces/a/services/%s/proxy/x", names[i]);
+        AUTO(route_free) struct route route = { 0 };
+        assert_int_equal(route_parse(url, &route, &(struct error){ 0 }), 0);
+        AUTO_FREE char *path = route_object_path(&route);
+        assert_string_equal(path, "/api/v1/namespaces/a/services/web");
+    }
+}
+
 TEST(routes_with_two_readings_are_refused)
 {
     static const char *const urls[] = {
@@ -125,6 +137,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(routes),
         cmocka_unit_test(routes_with_two_readings_are_refused),
+        cmocka_unit_test(a_proxys_port_is_no_part_of_its_objects_name),
         cmocka_unit_test(selectors),
         cmocka_unit_test(protobuf_edits_keep_the_lengths_right),
         cmocka_unit_test(protobuf_that_is_cut_short_is_refused),
