@@ -48,6 +48,11 @@ const char *json_string_at(const json_t *value, const char *path)
     return json_string_value(json_at(value, path));
 }
 
+int64_t json_integer_at(const json_t *value, const char *path)
+{
+    return json_integer_value(json_at(value, path));
+}
+
 json_t *json_ensure_object(json_t *parent, const char *name)
 {
     if (!json_is_object(json_object_get(parent, name)))

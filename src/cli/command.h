@@ -12,6 +12,7 @@
     X(why)          \
     X(inject)       \
     X(sidecar)      \
+    X(controller)   \
     X(version)
 
 struct command {

@@ -48,7 +48,7 @@ void operator_view_free(struct operator_view *view)
     *view = (struct operator_view){ 0 };
 }
 
-static void add_reported(const struct operator_view *view, const char *member, struct vec *names)
+void operator_reported(const struct operator_view *view, const char *member, struct vec *names)
 {
     VEC_FOREACH (const struct owner *, owner, &view->roster.owners)
         for (struct scan it = scan_array(report_get(owner->report, member)); scan_next(&it);) {
@@ -60,8 +60,8 @@ static void add_reported(const struct operator_view *view, const char *member, s
 
 void operator_kinds(const struct operator_view *view, struct vec *names)
 {
-    add_reported(view, "resources", names);
-    add_reported(view, "followers", names);
+    operator_reported(view, "resources", names);
+    operator_reported(view, "followers", names);
 }
 
 bool operator_covers(const struct operator_view *view, const struct kind *kind)
@@ -76,7 +76,7 @@ bool operator_follows(const struct operator_view *view, const struct kind *kind)
 {
     AUTO_STRINGS struct vec followers = { 0 };
     AUTO_FREE char *name = kind_name(kind);
-    add_reported(view, "followers", &followers);
+    operator_reported(view, "followers", &followers);
     return strings_have(&followers, name);
 }
 

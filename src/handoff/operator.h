@@ -22,6 +22,8 @@ bool operator_see(struct operator_view *view, struct span lease, bool gone, int6
 int operator_use_prefix(struct operator_view *view, const char *prefix, struct error *err);
 void operator_view_free(struct operator_view *view);
 
+/* Adds to a vec of strings what its owners report in a list of that name. */
+void operator_reported(const struct operator_view *view, const char *member, struct vec *names);
 /* Adds to a vec of strings the kinds that its owners hand off or move along. */
 void operator_kinds(const struct operator_view *view, struct vec *names);
 /* Whether one of its owners hands off the kind, or, for the second, moves it along. */

@@ -1,6 +1,7 @@
 #include "kube/kind.h"
 
 #include "base/encode.h"
+#include "base/scan.h"
 #include "base/text.h"
 
 const struct kind kind_lease = { "coordination.k8s.io", "v1", "leases", "Lease", true };
@@ -38,6 +39,14 @@ char *kind_api_version(const struct kind *kind)
 {
     return is_empty(kind->group) ? xstrdup(kind->version)
                                  : format("%s/%s", kind->group, kind->version);
+}
+
+bool kind_is_referred_to(const struct kind *kind, struct span reference)
+{
+    char api_version[320];
+    scan_copy(scan_get(reference, "apiVersion"), api_version, sizeof api_version);
+    struct span group = { api_version, strchr(api_version, '/') ? strcspn(api_version, "/") : 0 };
+    return span_is(group, kind->group) && scan_equals(scan_get(reference, "kind"), kind->kind);
 }
 
 void buf_add_query(struct buf *path, const char *name, const char *value)

@@ -18,6 +18,9 @@ char *kind_path(const struct kind *kind, const char *namespace, const char *name
 char *kind_name(const struct kind *kind);        /* deployments.apps */
 char *kind_api_version(const struct kind *kind); /* apps/v1 */
 
+/* Whether an ownerReference, as JSON text, is to this kind in any version. */
+bool kind_is_referred_to(const struct kind *kind, struct span reference);
+
 /* Adds an escaped parameter to a path, after "?" or "&". An empty value adds nothing. */
 void buf_add_query(struct buf *path, const char *name, const char *value);
 

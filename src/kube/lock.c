@@ -253,6 +253,15 @@ static void step(void *arg)
     }
 }
 
+int lock_timings_check(int64_t duration_ms, int64_t write_timeout_ms, struct error *err)
+{
+    if (duration_ms < SECOND)
+        return fail(err, "--lease-duration must be at least 1s");
+    if (write_timeout_ms < SECOND || write_timeout_ms > MINUTE)
+        return fail(err, "--write-timeout must be between 1s and 1m, the API server's own limit");
+    return 0;
+}
+
 struct lock *lock_new(struct kube *kube, const struct lock_options *options,
                       const struct lock_handler *handler, void *arg)
 {

@@ -37,6 +37,9 @@ struct lock_handler {
     void (*decorate)(json_t *metadata, void *arg);
 };
 
+/* For the flags --lease-duration and --write-timeout. */
+int lock_timings_check(int64_t duration_ms, int64_t write_timeout_ms, struct error *err);
+
 struct lock *lock_new(struct kube *kube, const struct lock_options *options,
                       const struct lock_handler *handler, void *arg);
 /* Leaves the Lease to run out if it is still held. Accepts NULL. */

@@ -78,6 +78,33 @@ bool labels_match(const char *selector, struct span labels)
     return !selector[strspn(selector, BLANKS)];
 }
 
+char *selector_text(const json_t *selector)
+{
+    if (!selector)
+        return NULL;
+    struct buf text = { 0 };
+    const char *key;
+    json_t *value, *term;
+    size_t index, at;
+    json_object_foreach (json_object_get(selector, "matchLabels"), key, value) {
+        buf_separate(&text, ",");
+        buf_printf(&text, "%s=%s", key, or_empty(json_string_value(value)));
+    }
+    json_array_foreach (json_object_get(selector, "matchExpressions"), index, term) {
+        const char *operator= json_string_at(term, "operator");
+        buf_separate(&text, ",");
+        buf_printf(&text, "%s%s", same(operator, "DoesNotExist") ? "!" : "",
+                   or_empty(json_string_at(term, "key")));
+        if (!same(operator, "In") && !same(operator, "NotIn"))
+            continue;
+        buf_add_text(&text, same(operator, "In") ? " in (" : " notin (");
+        json_array_foreach (json_object_get(term, "values"), at, value)
+            buf_printf(&text, "%s%s", at ? "," : "", or_empty(json_string_value(value)));
+        buf_add_char(&text, ')');
+    }
+    return buf_take(&text);
+}
+
 struct field_term {
     struct span field, value;
     bool negated;

@@ -67,20 +67,11 @@ static void tie(struct attribution *attribution, struct source *source, const ch
     }
 }
 
-static struct source *source_of_owner(const struct attribution *attribution, struct span owner)
-{
-    AUTO_FREE char *api_version = scan_dup(scan_get(owner, "apiVersion"));
-    AUTO_FREE char *kind = scan_dup(scan_get(owner, "kind"));
-    const char *slash = api_version ? strchr(api_version, '/') : NULL;
-    AUTO_FREE char *group = slash ? xstrndup(api_version, (size_t)(slash - api_version)) : NULL;
-    return ledger_source(&attribution->sidecar->ledger, group, NULL, kind);
-}
-
 /* By name and not by UID: once a name exists again, what is left under it is the new owner's. */
 static void tie_by_owners(struct attribution *attribution, struct span owners, bool controller_only)
 {
     for (struct scan it = scan_array(owners); scan_next(&it);) {
-        struct source *source = source_of_owner(attribution, it.value);
+        struct source *source = ledger_source_of(&attribution->sidecar->ledger, it.value);
         AUTO_FREE char *name = scan_dup(scan_get(it.value, "name"));
         if (source && name &&
             (!controller_only || span_is(scan_get(it.value, "controller"), "true")))

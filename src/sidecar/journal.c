@@ -332,8 +332,8 @@ char *journal_report(const struct journal *journal)
     VEC_FOREACH (const char *, key, &sidecar->options->child_labels)
         json_array_append_new(json_ensure_array(report, "childLabels"), json_string(key));
     /* Before its lists have ended, it cannot vouch for any version. */
-    if (tenure_standing(sidecar->tenure) == STANDING_ACTIVE && ledger_listed(ledger))
-        ledger_positions(ledger, json_ensure_object(report, "positions"));
+    bool sure = tenure_standing(sidecar->tenure) == STANDING_ACTIVE && ledger_listed(ledger);
+    ledger_positions(ledger, sure, json_ensure_object(report, "positions"));
     report_resources(sidecar, report);
     return json_text(report);
 }

@@ -40,12 +40,19 @@ static struct feed *find_feed(const struct source *source, const char *namespace
     return NULL;
 }
 
-struct source *ledger_source(const struct ledger *ledger, const char *group, const char *plural,
-                             const char *kind)
+struct source *ledger_source(const struct ledger *ledger, const char *group, const char *plural)
 {
     VEC_FOREACH (struct source *, source, &ledger->sources)
-        if (same(source->kind->group, group) && !is_default(ledger, source) &&
-            (same(source->kind->plural, plural) || same(source->kind->kind, kind)))
+        if (same(source->kind->group, group) && same(source->kind->plural, plural) &&
+            !is_default(ledger, source))
+            return source;
+    return NULL;
+}
+
+struct source *ledger_source_of(const struct ledger *ledger, struct span reference)
+{
+    VEC_FOREACH (struct source *, source, &ledger->sources)
+        if (kind_is_referred_to(source->kind, reference) && !is_default(ledger, source))
             return source;
     return NULL;
 }
@@ -127,18 +134,15 @@ static void set_parent(struct resource *resource, struct resource *parent)
 static struct resource *find_parent(struct ledger *ledger, const struct resource *resource,
                                     struct span object, const struct meta *meta)
 {
-    char name[NAME_SIZE], group[NAME_SIZE], kind[LABEL_VALUE_SIZE];
+    char name[NAME_SIZE];
     if (resource->source->follows) {
         scan_copy(scan_path(object, resource->source->follows), name, sizeof name);
         return ledger_entry(ledger, ledger->sources.items[0], meta->namespace, name);
     }
     /* A resource that an operator made for another one starts out with the same owner. */
     for (struct scan it = scan_array(meta->owners); !resource->marks.owner && scan_next(&it);) {
-        scan_copy(scan_get(it.value, "apiVersion"), group, sizeof group);
-        scan_copy(scan_get(it.value, "kind"), kind, sizeof kind);
         scan_copy(scan_get(it.value, "name"), name, sizeof name);
-        group[strchr(group, '/') ? strcspn(group, "/") : 0] = '\0';
-        struct source *source = ledger_source(ledger, group, NULL, kind);
+        struct source *source = ledger_source_of(ledger, it.value);
         if (source)
             return ledger_entry(ledger, source, meta->namespace, name);
     }
@@ -456,15 +460,16 @@ int ledger_await(struct ledger *ledger, int64_t timeout_ms, struct error *err)
     return 0;
 }
 
-void ledger_positions(const struct ledger *ledger, json_t *positions)
+void ledger_positions(const struct ledger *ledger, bool sure, json_t *positions)
 {
     VEC_FOREACH (const struct source *, source, &ledger->sources) {
         VEC_FOREACH (const struct feed *, feed, &source->feeds) {
             AUTO_FREE char *key = format("%s%s%s", source->name, feed->namespace ? " " : "",
                                          or_empty(feed->namespace));
             if (!is_default(ledger, source))
-                json_object_set_new(positions, key,
-                                    json_integer(version_number(watch_position(feed->watch))));
+                json_object_set_new(
+                    positions, key,
+                    json_integer(sure ? version_number(watch_position(feed->watch)) : 0));
         }
     }
 }

@@ -94,13 +94,13 @@ bool ledger_listed(const struct ledger *ledger);
 bool ledger_current(const struct ledger *ledger);
 /* Runs the loop until it has listed. */
 int ledger_await(struct ledger *ledger, int64_t timeout_ms, struct error *err);
-/* Adds each watch's position, as a report has them. */
-void ledger_positions(const struct ledger *ledger, json_t *positions);
+/* Adds each watch's position, as a report has them; 0 unless `sure`. */
+void ledger_positions(const struct ledger *ledger, bool sure, json_t *positions);
 void ledger_free(struct ledger *ledger);
 
-/* By group and either plural or kind; the default owner's Lease is not among them. */
-struct source *ledger_source(const struct ledger *ledger, const char *group, const char *plural,
-                             const char *kind);
+/* By name, or by an ownerReference. The default owner's Lease is not among them. */
+struct source *ledger_source(const struct ledger *ledger, const char *group, const char *plural);
+struct source *ledger_source_of(const struct ledger *ledger, struct span reference);
 struct resource *ledger_find(const struct ledger *ledger, const struct source *source,
                              const char *namespace, const char *name);
 /* Makes an entry if there is none. NULL if the namespace is not watched. An entry that is not

@@ -74,7 +74,7 @@ void observer_note_read(struct observer *observer, const struct route *route)
         return;
     AUTO_FREE char *kind = route_kind_name(route);
     note(observer, &observer->watched, kind);
-    if (!ledger_source(&observer->sidecar->ledger, route->group, route->plural, NULL))
+    if (!ledger_source(&observer->sidecar->ledger, route->group, route->plural))
         return;
     if (route->namespace)
         note(observer, &observer->namespaces, route->namespace);

@@ -1,6 +1,7 @@
 /* Checks the sidecar's flags. */
 #include "base/text.h"
 #include "handoff/handoff.h"
+#include "kube/lock.h"
 #include "kube/probe.h"
 #include "sidecar/sidecar.h"
 
@@ -63,11 +64,7 @@ static int check_serving(const struct sidecar_options *options, struct error *er
                     options->listen);
     if (is_empty(options->write_kubeconfig))
         return fail(err, "--write-kubeconfig is required: the file to give to the operator");
-    if (options->lease_duration < SECOND)
-        return fail(err, "--lease-duration must be at least 1s");
-    if (options->write_timeout < SECOND || options->write_timeout > MINUTE)
-        return fail(err, "--write-timeout must be between 1s and 1m, the API server's own limit");
-    return 0;
+    return lock_timings_check(options->lease_duration, options->write_timeout, err);
 }
 
 int sidecar_check(const struct sidecar_options *options, struct error *err)

@@ -29,7 +29,7 @@ static int add_source(struct sidecar *sidecar, const char *flag, const char *arg
     const struct kind *kind = discovery_resolve(sidecar->discovery, spelling, err);
     if (!kind)
         return fail_in(err, "%s", flag);
-    if (ledger_source(&sidecar->ledger, kind->group, kind->plural, NULL))
+    if (ledger_source(&sidecar->ledger, kind->group, kind->plural))
         return fail(err, "%s %s: that kind is named twice", flag, argument);
     if (same(kind->group, kind_lease.group))
         return fail(err, "%s %s: Leases cannot be handed off; see --election-lease", flag,

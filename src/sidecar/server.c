@@ -59,7 +59,7 @@ static void handle(struct http_request *request, void *arg)
     bool stream = exchange->action == ACTION_CONNECT || same(route.subresource, "log") ||
                   same(route.subresource, "proxy");
     if (route.plural && !stream && !sidecar->observer)
-        exchange->source = ledger_source(&sidecar->ledger, route.group, route.plural, NULL);
+        exchange->source = ledger_source(&sidecar->ledger, route.group, route.plural);
     vec_push(&server->exchanges, exchange);
     http_attach(request, &(struct http_client){ .closed = on_closed }, exchange);
     http_trust(request);

@@ -315,7 +315,7 @@ static void attribute(struct write *write)
         .route = &exchange->route,
         .body = &write->body,
         .source = ledger_source(&exchange->sidecar->ledger, exchange->route.group,
-                                exchange->route.plural, NULL),
+                                exchange->route.plural),
         .collection = exchange->action == ACTION_DELETE && !exchange->route.name,
         .live = needs_live_read(write),
         .done = on_attributed,

@@ -1,0 +1,18 @@
+#include "cli/parts.h"
+
+#include "cli/command.h"
+#include "rollout/rollout.h"
+
+const struct part *const all_parts[] = { &part_rollout, NULL };
+
+int parts_check(const struct vec *names, struct error *err)
+{
+    AUTO_STRINGS struct vec known = { 0 };
+    for (const struct part *const *part = all_parts; *part; part++)
+        strings_add(&known, (*part)->name);
+    AUTO_FREE char *choices = strings_join(&known, ", ");
+    VEC_FOREACH (const char *, name, names)
+        if (!strings_have(&known, name))
+            return misuse(err, "--parts: there is no part \"%s\"; choose from %s", name, choices);
+    return 0;
+}

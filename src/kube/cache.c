@@ -1,0 +1,160 @@
+#include "kube/cache.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+struct cache {
+    struct cache_handler handler;
+    void *arg;
+    char *api_version, *kind;
+    struct watch *watch;
+    struct map entries;
+    bool listed, listing;
+    struct error problem;
+};
+
+static void entry_free(const struct cache *cache, struct cached *entry)
+{
+    if (entry)
+        (cache->handler.release ? cache->handler.release : free)(entry->data);
+    free(entry);
+}
+
+static void drop(struct cache *cache, struct cached *entry)
+{
+    map_remove(&cache->entries, entry->key);
+    cache->handler.changed(entry, true, cache->arg);
+    entry_free(cache, entry);
+}
+
+static struct cached *entry_new(const char *key, const struct meta *meta, void *data)
+{
+    size_t size = strlen(key) + strlen(meta->namespace) + strlen(meta->uid) + 3;
+    struct cached *entry = xcalloc(1, sizeof *entry + size);
+    char *key_end = stpcpy(entry->key, key), *namespace_end = stpcpy(key_end + 1, meta->namespace);
+    stpcpy(namespace_end + 1, meta->uid);
+    entry->name = key_end - strlen(meta->name);
+    entry->namespace = key_end + 1;
+    entry->uid = namespace_end + 1;
+    entry->version = meta->version;
+    entry->data = data;
+    entry->listed = true;
+    entry->heard_at = clock_now();
+    return entry;
+}
+
+static void store(struct cache *cache, const char *key, struct span object, const struct meta *meta)
+{
+    struct cached *old = map_get(&cache->entries, key);
+    const void *kept = old && same(old->uid, meta->uid) ? old->data : NULL;
+    void *data = cache->handler.extract ? cache->handler.extract(object, meta, kept, cache->arg)
+                                        : xstrndup(object.data, object.size);
+    if (data) {
+        struct cached *entry = entry_new(key, meta, data);
+        entry_free(cache, map_put(&cache->entries, entry->key, entry));
+        cache->handler.changed(entry, false, cache->arg);
+    } else if (old) {
+        drop(cache, old);
+    }
+}
+
+static void on_object(struct span object, bool gone, void *arg)
+{
+    struct cache *cache = arg;
+    struct meta meta;
+    meta_read(object, &meta);
+    AUTO_FREE char *key = object_key(meta.namespace, meta.name);
+    struct cached *old = map_get(&cache->entries, key);
+    /* A list overrules what was held before it, even if etcd was restored from a backup. */
+    if (old && old->listed && meta.version < old->version + !gone)
+        return;
+    if (!gone)
+        store(cache, key, object, &meta);
+    else if (old)
+        drop(cache, old);
+}
+
+void cache_learn(struct cache *cache, struct span object)
+{
+    struct meta meta;
+    if (!scan_equals(scan_get(object, "kind"), cache->kind) ||
+        !scan_equals(scan_get(object, "apiVersion"), cache->api_version) ||
+        !meta_read(object, &meta))
+        return;
+    AUTO_FREE char *key = object_key(meta.namespace, meta.name);
+    const struct cached *old = map_get(&cache->entries, key);
+    if (old && meta.version > old->version)
+        store(cache, key, object, &meta);
+}
+
+static void on_list_begin(void *arg)
+{
+    struct cache *cache = arg;
+    cache->listing = true;
+    MAP_FOREACH (struct cached *, entry, &cache->entries)
+        entry->listed = entry->heard_at >= watch_list_asked_at(cache->watch);
+}
+
+static void on_list_end(void *arg)
+{
+    struct cache *cache = arg;
+    MAP_FOREACH (struct cached *, entry, &cache->entries)
+        if (!entry->listed)
+            drop(cache, entry);
+    cache->listed = true;
+    cache->listing = false;
+    cache->handler.changed(NULL, false, cache->arg);
+}
+
+static void on_failed(int status UNUSED, const struct error *err, void *arg)
+{
+    struct cache *cache = arg;
+    cache->problem = *err;
+    cache->handler.changed(NULL, false, cache->arg);
+}
+
+struct cache *cache_new(struct kube *kube, const struct watch_options *options,
+                        const struct cache_handler *handler, void *arg)
+{
+    static const struct watch_handler watching = { on_list_begin, on_object, on_list_end,
+                                                   on_failed };
+    struct cache *cache = NEW(struct cache);
+    *cache = (struct cache){ *handler, arg, kind_api_version(options->kind),
+                             xstrdup(options->kind->kind),
+                             .watch = watch_start(kube, options, &watching, cache) };
+    return cache;
+}
+
+void cache_free(struct cache *cache)
+{
+    if (!cache)
+        return;
+    watch_stop(cache->watch);
+    MAP_FOREACH (struct cached *, entry, &cache->entries)
+        entry_free(cache, entry);
+    map_free(&cache->entries);
+    free(cache->api_version);
+    free(cache->kind);
+    free(cache);
+}
+
+bool cache_listed(const struct cache *cache)
+{
+    return cache->listed && !cache->listing;
+}
+
+const char *cache_problem(const struct cache *cache)
+{
+    return cache->problem.message[0] && !watch_current(cache->watch) ? cache->problem.message
+                                                                     : NULL;
+}
+
+const struct cached *cache_get(const struct cache *cache, const char *key)
+{
+    return map_get(&cache->entries, key);
+}
+
+const struct map *cache_entries(const struct cache *cache)
+{
+    return &cache->entries;
+}

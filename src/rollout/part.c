@@ -1,0 +1,57 @@
+/* Joins the tracker and the plan to the controller. */
+#include "rollout/rollout.h"
+
+#include "rollout/plan.h"
+#include "rollout/tracker.h"
+
+const struct kind kind_rollout = { "baton.dev", "v1alpha1", "operatorrollouts", "OperatorRollout",
+                                   false };
+
+static void on_changed(void *task)
+{
+    task_wake(task);
+}
+
+static void on_cache(struct cache *cache, bool present, void *task)
+{
+    task_teach(task, cache, present);
+}
+
+static const char *find_ahead(const struct task *task, const json_t *object)
+{
+    const char *ahead = NULL;
+    json_auto_t *first = json_incref((json_t *)object);
+    MAP_FOREACH (const struct cached *, sibling, cache_entries(task_siblings(task))) {
+        json_auto_t *other = json_parse(span_of(sibling->data));
+        if (rollout_goes_after(first, other)) {
+            json_decref(first);
+            first = take(&other);
+            ahead = sibling->name;
+        }
+    }
+    return ahead;
+}
+
+static void plan(struct task *task, const struct pass *pass, struct plan *ret)
+{
+    static const struct tracker_handler handler = { on_changed, on_cache };
+    struct tracker **tracker = (struct tracker **)task_state(task);
+    bool open = rollout_is_open(pass->object);
+    const char *ahead = open ? find_ahead(task, pass->object) : NULL;
+    bool its_turn = open && !ahead;
+    if (*tracker && (!its_turn || !tracker_fits(*tracker, pass->object)))
+        tracker_free(take(tracker));
+    if (its_turn && !*tracker)
+        *tracker = tracker_new(task_kube(task), task_discovery(task), pass->object, &handler, task);
+
+    AUTO(rollout_spec_free) struct rollout_spec spec = { 0 };
+    rollout_spec_read(&spec, pass->object);
+    plan_rollout(pass, &spec, its_turn ? tracker_view(*tracker) : NULL, ahead, ret);
+}
+
+static void forget(void *tracker)
+{
+    tracker_free(tracker);
+}
+
+const struct part part_rollout = { "rollout", &kind_rollout, plan, forget };

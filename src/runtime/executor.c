@@ -1,0 +1,370 @@
+#include "runtime/executor.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "runtime/queue.h"
+
+#define STEPS_AT_ONCE 16
+#define PASS_INTERVAL 50 /* lets changes gather, so that a status is not written for each */
+#define FIRST_BACK_OFF 200
+#define LONGEST_BACK_OFF (10 * SECOND) /* before jitter */
+#define FAILURE_MEMORY (5 * MINUTE)
+#define CONFLICT_RETRY SECOND /* should the change that caused it never be seen */
+
+struct executor {
+    const struct part *part;
+    struct leadership *leadership;
+    struct part_counters *counters;
+    struct cache *objects;
+    struct queue *queue;
+    struct map tasks;
+};
+
+struct task {
+    struct executor *executor;
+    char *key, *uid;
+    void *state;
+    struct vec pupils;
+    struct map failures;
+    int64_t not_before;
+
+    /* The pass under way. */
+    json_t *object;
+    struct plan plan;
+    size_t next_step;
+    struct vec requests;
+    bool status_failed;
+};
+
+struct request {
+    struct task *task;
+    const struct step *step; /* NULL: the status */
+    struct kube_call *call;
+};
+
+static void run_steps(struct task *task);
+
+void **task_state(struct task *task)
+{
+    return &task->state;
+}
+
+struct kube *task_kube(const struct task *task)
+{
+    return task->executor->leadership->kube;
+}
+
+struct discovery *task_discovery(const struct task *task)
+{
+    return task->executor->leadership->discovery;
+}
+
+const struct cache *task_siblings(const struct task *task)
+{
+    return task->executor->objects;
+}
+
+void task_wake(struct task *task)
+{
+    queue_add(task->executor->queue, task->key);
+}
+
+void task_teach(struct task *task, struct cache *cache, bool taught)
+{
+    vec_remove(&task->pupils, cache);
+    if (taught)
+        vec_push(&task->pupils, cache);
+}
+
+static void forget_failure(struct task *task, const char *name)
+{
+    struct failure *failure = map_remove(&task->failures, name);
+    if (!failure)
+        return;
+    free(failure->name);
+    free(failure->message);
+    free(failure);
+}
+
+static void note_failure(struct task *task, const char *name, const struct kube_reply *reply)
+{
+    struct error err;
+    kube_explain(reply, &err);
+    struct failure *failure = map_get(&task->failures, name);
+    if (!failure) {
+        failure = NEW(struct failure);
+        failure->name = xstrdup(name);
+        map_put(&task->failures, failure->name, failure);
+    }
+    if (!same(failure->message, err.message))
+        log_warning("%s %s: %s: %s", task->executor->part->kind->kind, task->key, name,
+                    err.message);
+    set_string(&failure->message, err.message);
+    failure->back_off = MIN(MAX(failure->back_off * 2, FIRST_BACK_OFF), LONGEST_BACK_OFF);
+    failure->retry_at = clock_now() + jitter(failure->back_off);
+    task->executor->counters->failures++;
+}
+
+static void end_request(struct request *request, bool outcome_unknown)
+{
+    struct task *task = request->task;
+    struct leadership *leadership = task->executor->leadership;
+    /* No plan may rest on a view that a late write can still change. */
+    if (outcome_unknown)
+        task->not_before = leadership->unsettled_until = clock_now() + leadership->write_timeout;
+    leadership->writes--;
+    leadership->write_ended(leadership->arg);
+    vec_remove(&task->requests, request);
+    free(request);
+}
+
+static void end_pass(struct task *task)
+{
+    struct queue *queue = task->executor->queue;
+    int64_t wake_at = task->plan.wake_at;
+    plan_free(&task->plan);
+    json_decref(take(&task->object));
+    task->not_before = MAX(task->not_before, clock_now() + PASS_INTERVAL);
+    if (task->status_failed)
+        queue_retry(queue, task->key);
+    else
+        queue_done(queue, task->key, wake_at);
+}
+
+static void emit_change(const struct task *task, const char *type, enum event_type event_type)
+{
+    const json_t *before = status_find_condition(json_object_get(task->object, "status"), type);
+    const json_t *after = status_find_condition(task->plan.status, type);
+    const char *reason = json_string_at(after, "reason");
+    bool alarm = event_type == EVENT_WARNING;
+    if (!after || (alarm && !same(json_string_at(after, "status"), "True")) ||
+        same(json_string_at(before, "reason"), reason))
+        return;
+    struct object_ref ref = { task->executor->part->kind,
+                              json_string_at(task->object, "metadata.namespace"),
+                              json_string_at(task->object, "metadata.name"), task->uid };
+    events_emit(task->executor->leadership->events, &ref, event_type, reason, "%s",
+                json_string_at(after, "message"));
+}
+
+static void on_status_written(struct task *task, const struct kube_reply *reply)
+{
+    if (kube_ok(reply)) {
+        emit_change(task, "Degraded", EVENT_WARNING);
+        emit_change(task, "Progressing", EVENT_NORMAL);
+        forget_failure(task, "status");
+        return;
+    }
+    if (reply->status != 409 && reply->status != 404)
+        note_failure(task, "status", reply);
+    task->status_failed = true;
+    task->next_step = task->plan.steps.count;
+}
+
+static void on_step_done(struct task *task, const struct step *step, const struct kube_reply *reply)
+{
+    bool outdated = reply->status == 409 || (reply->status == 404 && !same(step->method, "POST"));
+    if (kube_ok(reply) || outdated) {
+        forget_failure(task, step->name);
+    } else {
+        note_failure(task, step->name, reply);
+        task_wake(task);
+    }
+    if (outdated)
+        task->plan.wake_at = earlier(task->plan.wake_at, clock_now() + CONFLICT_RETRY);
+    if (!kube_ok(reply) && !task->plan.independent)
+        task->next_step = task->plan.steps.count;
+}
+
+static void on_reply(const struct kube_reply *reply, void *arg)
+{
+    struct request *request = arg;
+    struct task *task = request->task;
+    if (request->step)
+        on_step_done(task, request->step, reply);
+    else
+        on_status_written(task, reply);
+    if (kube_ok(reply)) {
+        cache_learn(task->executor->objects, reply->body);
+        VEC_FOREACH (struct cache *, cache, &task->pupils)
+            cache_learn(cache, reply->body);
+    }
+    end_request(request, kube_outcome_unknown(reply));
+    run_steps(task);
+}
+
+static bool may_send(void *arg)
+{
+    return lock_state(((struct request *)arg)->task->executor->leadership->lock) == LOCK_HELD;
+}
+
+static void send_step(struct task *task, const struct step *step, bool is_status)
+{
+    static const struct kube_handler handler = { .may_send = may_send, .done = on_reply };
+    struct leadership *leadership = task->executor->leadership;
+    AUTO_BUF struct buf path = { 0 };
+    buf_add_text(&path, step->path);
+    buf_add_query(&path, "fieldManager", same(step->method, "DELETE") ? NULL : "baton");
+    buf_add_query(&path, "timeout", format_duration(leadership->write_timeout).text);
+    struct kube_request sent = { .method = step->method,
+                                 .path = buf_text(&path),
+                                 .content_type = step->type,
+                                 .body = span_of(step->body),
+                                 .timeout_ms = leadership->write_timeout + SECOND };
+    struct request *request = NEW(struct request);
+    *request = (struct request){ task, is_status ? NULL : step,
+                                 kube_send(leadership->kube, &sent, &handler, request) };
+    vec_push(&task->requests, request);
+    leadership->writes++;
+    task->executor->counters->writes++;
+}
+
+static void run_steps(struct task *task)
+{
+    struct plan *plan = &task->plan;
+    size_t at_once = plan->independent ? STEPS_AT_ONCE : 1;
+    while (task->next_step < plan->steps.count && task->requests.count < at_once &&
+           !task->executor->leadership->stopping) {
+        const struct step *step = plan->steps.items[task->next_step++];
+        const struct failure *failure = map_get(&task->failures, step->name);
+        if (!failure || clock_now() >= failure->retry_at) {
+            send_step(task, step, false);
+            continue;
+        }
+        plan->wake_at = earlier(plan->wake_at, failure->retry_at);
+        if (!plan->independent)
+            task->next_step = plan->steps.count;
+    }
+    if (!task->requests.count)
+        end_pass(task);
+}
+
+static void write_status(struct task *task)
+{
+    const json_t *metadata = json_object_get(task->object, "metadata");
+    json_auto_t *patch = json_build("[{s:s,s:s,s:O},{s:s,s:s,s:O}]", "op", "add", "path",
+                                    "/metadata/resourceVersion", "value",
+                                    json_object_get(metadata, "resourceVersion"), "op", "add",
+                                    "path", "/status", "value", task->plan.status);
+    AUTO_FREE char *object =
+        kind_path(task->executor->part->kind, json_string_at(metadata, "namespace"),
+                  json_string_at(metadata, "name"));
+    AUTO_FREE char *path = format("%s/status", object), *body = json_text(patch);
+    send_step(task, &(struct step){ NULL, "PATCH", TYPE_JSON_PATCH, path, body }, true);
+}
+
+static void run_pass(struct task *task, const struct cached *entry)
+{
+    struct pass pass = { .failures = &task->failures, .now = clock_now(), .wall = clock_wall() };
+    MAP_FOREACH (const struct failure *, failure, &task->failures)
+        if (pass.now > failure->retry_at + FAILURE_MEMORY)
+            forget_failure(task, failure->name);
+    pass.object = task->object = json_parse(span_of(entry->data));
+    task->next_step = 0;
+    task->status_failed = false;
+    task->executor->counters->passes++;
+    if (task->object)
+        task->executor->part->plan(task, &pass, &task->plan);
+    else
+        log_warning("%s %s cannot be read, and is left alone", task->executor->part->kind->kind,
+                    task->key);
+
+    if (task->plan.status &&
+        !json_equal(task->plan.status, json_object_get(task->object, "status")))
+        write_status(task);
+    else
+        run_steps(task);
+}
+
+static void task_free(struct task *task)
+{
+    map_remove(&task->executor->tasks, task->key);
+    while (task->requests.count) {
+        struct request *request = task->requests.items[0];
+        kube_cancel(request->call);
+        end_request(request, true);
+    }
+    if (task->state)
+        task->executor->part->forget(task->state);
+    MAP_FOREACH (const struct failure *, failure, &task->failures)
+        forget_failure(task, failure->name);
+    map_free(&task->failures);
+    vec_free(&task->requests);
+    vec_free(&task->pupils);
+    plan_free(&task->plan);
+    json_decref(task->object);
+    free(task->key);
+    free(task->uid);
+    free(task);
+}
+
+static void work(const char *key, void *arg)
+{
+    struct executor *executor = arg;
+    const struct cached *entry = cache_get(executor->objects, key);
+    struct task *task = map_get(&executor->tasks, key);
+    if (task && (!entry || !same(entry->uid, task->uid)))
+        task_free(take(&task));
+    if (!entry || !cache_listed(executor->objects) || executor->leadership->stopping) {
+        queue_done(executor->queue, key, 0);
+        return;
+    }
+    if (!task) {
+        task = NEW(struct task);
+        *task =
+            (struct task){ .executor = executor, .key = xstrdup(key), .uid = xstrdup(entry->uid) };
+        map_put(&executor->tasks, task->key, task);
+    }
+    if (clock_now() < task->not_before)
+        queue_done(executor->queue, key, task->not_before);
+    else
+        run_pass(task, entry);
+}
+
+static void on_object_changed(const struct cached *changed, bool gone, void *arg)
+{
+    struct executor *executor = arg;
+    const char *problem = changed ? NULL : cache_problem(executor->objects);
+    if (problem)
+        log_warning("cannot watch %s: %s", executor->part->kind->plural, problem);
+    if (gone)
+        queue_add(executor->queue, changed->key);
+    if (!cache_listed(executor->objects))
+        return;
+    MAP_FOREACH (const struct cached *, entry, cache_entries(executor->objects))
+        queue_add(executor->queue, entry->key);
+}
+
+struct executor *executor_start(const struct part *part, struct leadership *leadership,
+                                struct part_counters *counters)
+{
+    static const struct cache_handler handler = { .changed = on_object_changed };
+    struct executor *executor = NEW(struct executor);
+    *executor = (struct executor){
+        .part = part,
+        .leadership = leadership,
+        .counters = counters,
+        .objects = cache_new(leadership->kube, &(struct watch_options){ .kind = part->kind },
+                             &handler, executor),
+        .queue = queue_new(kube_loop(leadership->kube), 1, work, executor),
+    };
+    return executor;
+}
+
+void executor_stop(struct executor *executor)
+{
+    if (!executor)
+        return;
+    MAP_FOREACH (struct task *, task, &executor->tasks)
+        task_free(task);
+    map_free(&executor->tasks);
+    queue_free(executor->queue);
+    cache_free(executor->objects);
+    free(executor);
+}
+
+const struct cache *executor_objects(const struct executor *executor)
+{
+    return executor->objects;
+}

@@ -1,0 +1,33 @@
+/* Runs one part: watches its kind, has it plan for each object, and carries the plans out. */
+#ifndef BATON_RUNTIME_EXECUTOR_H
+#define BATON_RUNTIME_EXECUTOR_H
+
+#include "kube/events.h"
+#include "kube/lock.h"
+#include "runtime/part.h"
+
+/* What a controller lends to its executors. */
+struct leadership {
+    struct kube *kube;
+    struct discovery *discovery;
+    struct events *events;
+    struct lock *lock;
+    int64_t write_timeout;
+    bool stopping; /* start no more writes */
+
+    size_t writes;           /* in flight */
+    int64_t unsettled_until; /* one of unknown outcome may land until then */
+    void (*write_ended)(void *arg);
+    void *arg;
+};
+
+struct part_counters {
+    size_t passes, writes, failures;
+};
+
+struct executor *executor_start(const struct part *part, struct leadership *leadership,
+                                struct part_counters *counters);
+void executor_stop(struct executor *executor); /* accepts NULL */
+const struct cache *executor_objects(const struct executor *executor);
+
+#endif

@@ -1,0 +1,104 @@
+#include "runtime/plan.h"
+
+#include "base/duration.h"
+#include "base/text.h"
+#include "kube/client.h"
+
+struct step *plan_step(struct plan *plan, const char *name, const char *method, const char *path,
+                       const char *type, char *body)
+{
+    struct step *step = NEW(struct step);
+    *step = (struct step){ xstrdup(name), method, type, xstrdup(path), body };
+    vec_push(&plan->steps, step);
+    return step;
+}
+
+struct step *plan_patch(struct plan *plan, const char *name, const struct kind *kind,
+                        const char *namespace, const char *object, char *patch)
+{
+    AUTO_FREE char *path = kind_path(kind, namespace, object);
+    return plan_step(plan, name, "PATCH", path, TYPE_MERGE_PATCH, patch);
+}
+
+void plan_wake_at(struct plan *plan, const struct pass *pass, int64_t wall)
+{
+    if (wall > pass->wall)
+        plan->wake_at = earlier(plan->wake_at, pass->now + (wall - pass->wall));
+}
+
+void plan_drop_steps(struct plan *plan)
+{
+    VEC_FOREACH (struct step *, step, &plan->steps) {
+        free(step->name);
+        free(step->path);
+        free(step->body);
+    }
+    vec_free_all(&plan->steps);
+}
+
+void plan_free(struct plan *plan)
+{
+    plan_drop_steps(plan);
+    json_decref(plan->status);
+    *plan = (struct plan){ 0 };
+}
+
+const struct failure *pass_failure(const struct pass *pass, const char *step_name)
+{
+    return pass->failures ? map_get(pass->failures, step_name) : NULL;
+}
+
+json_t *status_begin(const struct pass *pass)
+{
+    json_t *old = json_object_get(pass->object, "status");
+    json_t *status = must(json_is_object(old) ? json_deep_copy(old) : json_object());
+    json_object_set(status, "observedGeneration", json_at(pass->object, "metadata.generation"));
+    status_set_text(status, "operatorVersion", BATON_VERSION);
+    return status;
+}
+
+json_t *status_find_condition(const json_t *status, const char *type)
+{
+    json_t *condition;
+    size_t index;
+    json_array_foreach (json_object_get(status, "conditions"), index, condition)
+        if (same(json_string_at(condition, "type"), type))
+            return condition;
+    return NULL;
+}
+
+void status_condition(json_t *status, const struct pass *pass, const char *type, bool truth,
+                      const char *reason, const char *message)
+{
+    json_t *condition = status_find_condition(status, type);
+    if (!condition) {
+        condition = json_build("{s:s}", "type", type);
+        json_array_append_new(json_ensure_array(status, "conditions"), condition);
+    }
+    const char *word = truth ? "True" : "False";
+    if (!same(json_string_at(condition, "status"), word))
+        status_set_text(condition, "lastTransitionTime", format_time(pass->wall).text);
+    status_set_text(condition, "status", word);
+    status_set_text(condition, "reason", reason);
+    json_object_set_new(condition, "message", json_printable(message));
+    json_object_set(condition, "observedGeneration", json_at(pass->object, "metadata.generation"));
+}
+
+void status_set_text(json_t *holder, const char *name, const char *text)
+{
+    if (is_empty(text))
+        json_object_del(holder, name);
+    else
+        json_object_set_new(holder, name, json_printable(text));
+}
+
+void status_set_time(json_t *holder, const char *name, int64_t wall)
+{
+    status_set_text(holder, name, wall ? format_micro_time(wall).text : NULL);
+}
+
+int64_t status_time(const json_t *holder, const char *name)
+{
+    int64_t wall;
+    return parse_time(json_string_at(holder, name), &wall) ? wall : 0;
+}
