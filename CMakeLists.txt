@@ -35,10 +35,27 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET libcurl>=7.80 libevent_core>=2.1.12 libevent_extra
                   libevent_openssl openssl>=3 jansson>=2.14 yaml-0.1)
 
+# The manifests that `baton install` prints, as the table that src/cli/deploy.h declares.
+file(GLOB manifests CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/deploy
+     deploy/*.yaml deploy/crds/*.yaml deploy/rbac/*.yaml)
+set(entries "")
+foreach(manifest ${manifests})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS deploy/${manifest})
+  file(READ deploy/${manifest} bytes HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+  string(APPEND entries "    { \"${manifest}\", \"${bytes}\" },\n")
+endforeach()
+file(CONFIGURE OUTPUT deploy_files.c CONTENT [[
+#include "cli/deploy.h"
+const struct deploy_file deploy_files[] = {
+@entries@    { 0 },
+};
+]] @ONLY)
+
 # Everything but main(), for the program and the tests to link.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
-add_library(baton-core STATIC ${sources})
+add_library(baton-core STATIC ${sources} ${PROJECT_BINARY_DIR}/deploy_files.c)
 target_include_directories(baton-core PUBLIC include src)
 target_link_libraries(baton-core PUBLIC PkgConfig::LIBS m)
 

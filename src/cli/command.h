@@ -12,6 +12,7 @@
     X(why)          \
     X(inject)       \
     X(sidecar)      \
+    X(install)      \
     X(controller)   \
     X(version)
 

@@ -1,0 +1,117 @@
+# What every part needs. `baton install` sets the namespace, the image and --parts.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: baton
+  namespace: baton-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: baton
+  namespace: baton-system
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [baton]
+    verbs: [get, list, watch, update]
+  # RBAC cannot limit a create by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: baton
+  namespace: baton-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: baton
+subjects:
+  - kind: ServiceAccount
+    name: baton
+    namespace: baton-system
+---
+# Kubernetes fills in the rules, from the ClusterRoles that have this label.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: baton-operands
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels:
+        baton.dev/aggregate-to-controller: "true"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: baton-operands
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: baton-operands
+subjects:
+  - kind: ServiceAccount
+    name: baton
+    namespace: baton-system
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: baton
+  namespace: baton-system
+  labels:
+    app.kubernetes.io/name: baton
+    app.kubernetes.io/component: controller
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: baton
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: baton
+        app.kubernetes.io/component: controller
+    spec:
+      serviceAccountName: baton
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: controller
+          image: baton
+          args: [controller, "--metrics-address=:8080"]
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+          ports:
+            - name: metrics
+              containerPort: 8080
+          startupProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]

@@ -1,0 +1,163 @@
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/deploy.h"
+#include "cli/output.h"
+#include "cli/parts.h"
+#include "kube/names.h"
+#include "kube/yaml.h"
+
+static struct install_options {
+    struct vec parts, resources;
+    const char *image, *namespace;
+    bool crds_only;
+} options = { .namespace = DEFAULT_NAMESPACE };
+
+#define AT(field) offsetof(struct install_options, field)
+
+static const struct flag flags[] = {
+    { "image", 0, FLAG_STRING, AT(image), "IMAGE", "Baton's image" },
+    { "parts", 0, FLAG_COMMA_LIST, AT(parts), "LIST",
+      "The parts to run and to give rights to (default rollout)" },
+    { "resource", 0, FLAG_COMMA_LIST, AT(resources), "PLURAL.GROUP",
+      "Let the controller read and patch this kind of an operator; repeatable" },
+    { "crds-only", 0, FLAG_BOOL, AT(crds_only), NULL, "Print every CRD, and nothing else" },
+    { "namespace", 'n', FLAG_STRING, AT(namespace), "NAME", "The controller's namespace" },
+    { 0 },
+};
+
+static int check(struct error *err)
+{
+    if (parts_check(&options.parts, err) < 0)
+        return MISUSE;
+    if (options.crds_only && (options.image || options.parts.count || options.resources.count))
+        return misuse(err, "--crds-only prints every CRD and nothing else; leave out --image, "
+                           "--parts and --resource");
+    if (!options.crds_only && !options.image && (options.parts.count || !options.resources.count))
+        return misuse(err, "name Baton's image with --image");
+    for (const char *c = options.image; c && (*c || c == options.image); c++)
+        if (*c <= ' ' || *c > '~')
+            return misuse(err, "--image: \"%s\" is no image; write it as REGISTRY/NAME:TAG",
+                          options.image);
+    if (!is_dns_label(options.namespace))
+        return misuse(err, "--namespace: \"%s\" is not valid; " DNS_LABEL_RULE, options.namespace);
+    VEC_FOREACH (const char *, resource, &options.resources)
+        if (!is_dns_subdomain(resource) || !strchr(resource, '.'))
+            return misuse(err,
+                          "--resource: write \"%s\" as PLURAL.GROUP in lower case, such as "
+                          "postgresqls.acid.zalan.do",
+                          resource);
+    return 0;
+}
+
+static void choose_default_parts(void)
+{
+    for (const struct part *const *part = all_parts; *part; part++)
+        if (same((*part)->name, "rollout") || same((*part)->name, "node"))
+            strings_add(&options.parts, (*part)->name);
+}
+
+static void move_to_namespace(json_t *holder)
+{
+    if (same(json_string_at(holder, "namespace"), DEFAULT_NAMESPACE))
+        json_object_set_new(holder, "namespace", json_string(options.namespace));
+}
+
+static void fill_in(json_t *object)
+{
+    move_to_namespace(json_at(object, "metadata"));
+    const json_t *subjects = json_at(object, "subjects");
+    for (size_t i = 0; i < json_array_size(subjects); i++)
+        move_to_namespace(json_array_get(subjects, i));
+    if (!same(json_string_at(object, "kind"), "Deployment"))
+        return;
+    json_t *container = json_array_get(json_at(object, "spec.template.spec.containers"), 0);
+    AUTO_FREE char *parts = strings_join(&options.parts, ",");
+    json_object_set_new(container, "image", json_string(options.image));
+    json_array_insert_new(json_at(container, "args"), 1, json_sprintf("--parts=%s", parts));
+}
+
+static void add_object(struct buf *out, const json_t *object)
+{
+    buf_separate(out, "---\n");
+    buf_add_yaml(out, object);
+}
+
+static int add_files(struct buf *out, const char *prefix, struct error *err)
+{
+    for (const struct deploy_file *file = deploy_files; file->path; file++) {
+        AUTO(yaml_stream_free) struct yaml_stream stream = { 0 };
+        if (!after_prefix(file->path, prefix))
+            continue;
+        if (yaml_read_all(span_of(file->text), file->path, &stream, err) < 0)
+            return -1;
+        VEC_FOREACH (struct yaml_document *, document, &stream.documents) {
+            fill_in(document->value);
+            add_object(out, document->value);
+        }
+    }
+    return 0;
+}
+
+static int add_files_of_parts(struct buf *out, const char *folder, struct error *err)
+{
+    VEC_FOREACH (const char *, part, &options.parts) {
+        AUTO_FREE char *path = format("%s/%s.yaml", folder, part);
+        if (add_files(out, path, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void add_operand_roles(struct buf *out)
+{
+    VEC_FOREACH (const char *, resource, &options.resources) {
+        const char *dot = strchr(resource, '.');
+        json_auto_t *role =
+            json_build("{s:s,s:s,s:{s:s+,s:{s:s}},s:[{s:[s],s:[s%],s:[s,s,s,s]}]}", "apiVersion",
+                       "rbac.authorization.k8s.io/v1", "kind", "ClusterRole", "metadata", "name",
+                       OPERANDS_ROLE "-", resource, "labels", AGGREGATE_LABEL, "true", "rules",
+                       "apiGroups", dot + 1, "resources", resource, (size_t)(dot - resource),
+                       "verbs", "get", "list", "watch", "patch");
+        add_object(out, role);
+    }
+}
+
+/* The Deployment comes last, so that all it needs is there when it starts. */
+static int add_installation(struct buf *out, struct error *err)
+{
+    if (!options.parts.count)
+        choose_default_parts();
+    json_auto_t *namespace = json_build("{s:s,s:s,s:{s:s}}", "apiVersion", "v1", "kind",
+                                        "Namespace", "metadata", "name", options.namespace);
+    add_object(out, namespace);
+    if (add_files_of_parts(out, "crds", err) < 0 || add_files_of_parts(out, "rbac", err) < 0)
+        return -1;
+    add_operand_roles(out);
+    return add_files(out, "controller.yaml", err);
+}
+
+static int run(const struct arguments *arguments UNUSED, struct error *err)
+{
+    if (check(err) < 0)
+        return MISUSE;
+    AUTO_BUF struct buf out = { 0 };
+    if (!options.crds_only && !options.image)
+        add_operand_roles(&out);
+    else if ((options.image ? add_installation(&out, err) : add_files(&out, "crds/", err)) < 0)
+        return -1;
+    print_buf(&out);
+    return 0;
+}
+
+const struct command command_install = {
+    .name = "install",
+    .summary = "Print the manifests that run Baton's controller",
+    .details = "It needs no cluster. With --resource and no --image, it prints only the rights on "
+               "those kinds.",
+    .example = "baton install --image IMAGE --resource postgresqls.acid.zalan.do "
+               "| kubectl apply -f -\n"
+               "# Later, for a second operator\n"
+               "baton install --resource kafkas.kafka.strimzi.io | kubectl apply -f -",
+    .groups = (const struct flag_group[]){ { flags, &options }, { 0 } },
+    .run = run,
+};
