@@ -1,0 +1,247 @@
+/* Replays whole rollouts against a simulated fleet and clock. Each pass gets only the stored
+ * status, so every step is also a recovery from a crash. */
+#include "unit.h"
+
+#include "base/duration.h"
+#include "rollout/plan.h"
+
+#define SIZE 40
+#define START 1767323045000
+
+static const struct kind widgets = { "example.com", "v1", "widgets", "Widget", true };
+
+struct fleet {
+    json_t *object;
+    struct member members[SIZE];
+    struct operator_view operator;
+    struct rollout_view view;
+    int64_t wall;
+    enum health under_green;
+    bool green_runs, green_is_shown;
+    unsigned chance;             /* of which writes are lost, and which moves lag */
+    size_t exposed, most_moving; /* ever */
+    struct buf trace;
+};
+
+static bool sometimes(struct fleet *fleet)
+{
+    fleet->chance = fleet->chance ? fleet->chance * 1103515245U + 12345U : 0;
+    return (fleet->chance >> 16) % 3 == 1;
+}
+
+static void renew(struct fleet *fleet, const char *id)
+{
+    AUTO_FREE char *lease = format(
+        "{\"metadata\":{\"resourceVersion\":\"%lld\",\"labels\":{\"" OWNER_ID_LABEL "\":\"%s\"},"
+        "\"annotations\":{\"" REPORT_ANNOTATION "\":\"{\\\"watching\\\":true}\"}},"
+        "\"spec\":{\"holderIdentity\":\"%s/"
+        "pod\",\"leaseDurationSeconds\":15,\"renewTime\":\"%s\"}}",
+        (long long)fleet->wall, id, id, format_micro_time(fleet->wall).text);
+    operator_see(&fleet->operator, span_of(lease), false, fleet->wall, fleet->wall);
+}
+
+static void fleet_init(struct fleet *fleet)
+{
+    *fleet = (struct fleet){ .wall = START, .green_runs = true, .green_is_shown = true };
+    fleet->object = json_parse(span_of("{\"metadata\":{\"name\":\"pg\",\"generation\":1},\"spec\":{"
+                                       "\"from\":\"blue\",\"to\":\"green\","
+                                       "\"operator\":{\"name\":\"pg\",\"namespace\":\"ops\"},"
+                                       "\"maxInFlight\":3,\"health\":{\"timeout\":\"1m\"},"
+                                       "\"waves\":[{\"count\":1,\"soak\":\"20s\"},{\"percent\":25,"
+                                       "\"soak\":\"20s\"},{\"percent\":100,\"soak\":\"20s\"}]}}"));
+    fleet->operator.name = xstrdup("pg");
+    keys_init(&fleet->operator.keys, NULL, &(struct error){ 0 });
+    fleet->view = (struct rollout_view){ .operator= & fleet->operator, .known = true };
+    for (int i = 0; i < SIZE; i++) {
+        struct member *member = &fleet->members[i];
+        *member = (struct member){ &widgets,     format("w%02d", i), "ns",
+                                   .version = 1, .shown = true,      .why = "broken" };
+        member->name = member->key;
+        member->marks.owner = xstrdup("blue");
+        map_put(&fleet->view.members, member->key, member);
+    }
+}
+
+static void fleet_free(struct fleet *fleet)
+{
+    for (int i = 0; i < SIZE; i++) {
+        free(fleet->members[i].key);
+        marks_free(&fleet->members[i].marks);
+    }
+    map_free(&fleet->view.members);
+    operator_view_free(&fleet->operator);
+    json_decref(fleet->object);
+    buf_free(&fleet->trace);
+}
+
+#define FLEET(name)                             \
+    AUTO(fleet_free) struct fleet name = { 0 }; \
+    fleet_init(&(name))
+
+static void play_sidecars(struct fleet *fleet)
+{
+    size_t moving = 0;
+    renew(fleet, "blue");
+    if (fleet->green_runs)
+        renew(fleet, "green");
+    for (struct member *member = fleet->members; member < fleet->members + SIZE; member++) {
+        bool to_green = same(member->marks.desired, "green");
+        moving += marks_moving(&member->marks);
+        if (!marks_moving(&member->marks) || (to_green && !fleet->green_runs) || sometimes(fleet))
+            continue;
+        set_string(&member->marks.owner, member->marks.desired);
+        member->shown = !to_green || fleet->green_is_shown;
+        fleet->exposed += to_green;
+        if (fleet->under_green)
+            member->health = to_green ? fleet->under_green : HEALTH_WELL;
+    }
+    fleet->most_moving = MAX(fleet->most_moving, moving);
+}
+
+/* Returns whether it wrote anything. */
+static bool pass_once(struct fleet *fleet)
+{
+    AUTO(rollout_spec_free) struct rollout_spec spec = { 0 };
+    AUTO(plan_free) struct plan plan = { 0 };
+    rollout_spec_read(&spec, fleet->object);
+    plan_rollout(&(struct pass){ fleet->object, NULL, fleet->wall, fleet->wall }, &spec,
+                 &fleet->view, NULL, &plan);
+    bool wrote =
+        plan.steps.count || !json_equal(plan.status, json_object_get(fleet->object, "status"));
+    if (sometimes(fleet))
+        return wrote;
+    json_object_set(fleet->object, "status", plan.status);
+    VEC_FOREACH (const struct step *, step, &plan.steps) {
+        struct member *member = map_get(&fleet->view.members, step->name);
+        if (!sometimes(fleet))
+            set_string(&member->marks.desired, strstr(step->body, "green") ? "green" : "blue");
+    }
+    return wrote;
+}
+
+static const char *run_for(struct fleet *fleet, int64_t duration)
+{
+    for (int64_t end = fleet->wall + duration; fleet->wall < end; fleet->wall += SECOND) {
+        play_sidecars(fleet);
+        pass_once(fleet);
+        const json_t *status = json_object_get(fleet->object, "status");
+        AUTO_FREE char *mark = format("%d", (int)json_integer_at(status, "counts.moved"));
+        if (same(json_string_at(status, "stage"), "Soaking") &&
+            !has_suffix(buf_text(&fleet->trace), mark))
+            buf_printf(&fleet->trace, " %s", mark);
+    }
+    return or_empty(json_string_at(fleet->object, "status.phase"));
+}
+
+static const char *failure(const struct fleet *fleet)
+{
+    return or_empty(json_string_at(
+        status_find_condition(json_at(fleet->object, "status"), "Degraded"), "reason"));
+}
+
+static void request(struct fleet *fleet, const char *what)
+{
+    status_set_text(json_object_get(fleet->object, "status"), "request", what);
+}
+
+TEST(a_good_version_gets_all_in_waves_whatever_writes_are_lost)
+{
+    for (unsigned seed = 0; seed < 30; seed++) {
+        FLEET(fleet);
+        fleet.chance = seed;
+        assert_string_equal(run_for(&fleet, 6 * MINUTE), "Completed");
+        assert_string_equal(buf_text(&fleet.trace), " 1 10 40");
+        assert_int_equal(fleet.most_moving, 3);
+        assert_false(pass_once(&fleet));
+    }
+}
+
+TEST(a_bad_version_gets_one_resource_whatever_writes_are_lost)
+{
+    for (unsigned seed = 0; seed < 30; seed++) {
+        FLEET(fleet);
+        fleet.chance = seed;
+        fleet.under_green = (enum health)(seed % 3);
+        fleet.green_is_shown = fleet.under_green != HEALTH_WELL;
+        assert_string_equal(run_for(&fleet, 3 * MINUTE), "RolledBack");
+        assert_string_equal(failure(&fleet), "Unhealthy");
+        assert_int_equal(fleet.exposed, 1);
+        assert_int_equal(json_integer_at(fleet.object, "status.rollback.healthyAgain"), 1);
+        assert_false(pass_once(&fleet));
+    }
+}
+
+TEST(a_restart_under_the_new_version_begins_the_soak_again)
+{
+    FLEET(fleet);
+    run_for(&fleet, 15 * SECOND);
+    fleet.members[0].health = HEALTH_SICK;
+    run_for(&fleet, 15 * SECOND);
+    fleet.members[0].health = HEALTH_WELL;
+    run_for(&fleet, 15 * SECOND);
+    assert_int_equal(fleet.exposed, 1);
+    assert_string_equal(run_for(&fleet, 3 * MINUTE), "Completed");
+}
+
+TEST(a_resource_that_flaps_fails_the_soak)
+{
+    FLEET(fleet);
+    for (int i = 0; i < 20; i++) {
+        run_for(&fleet, 5 * SECOND);
+        fleet.members[0].health = i % 2 ? HEALTH_WELL : HEALTH_SICK;
+    }
+    assert_string_equal(run_for(&fleet, MINUTE), "RolledBack");
+    assert_int_equal(fleet.exposed, 1);
+}
+
+TEST(a_crash_that_the_lease_outlives_does_not_pass_the_soak)
+{
+    FLEET(fleet);
+    run_for(&fleet, 15 * SECOND);
+    fleet.green_runs = false;
+    assert_string_equal(run_for(&fleet, 3 * MINUTE), "RolledBack");
+    assert_string_equal(failure(&fleet), "NewOwnerNotRunning");
+    assert_int_equal(json_integer_at(fleet.object, "status.wave"), 1);
+}
+
+TEST(what_was_sick_before_moves_last_and_is_not_blamed)
+{
+    FLEET(fleet);
+    fleet.members[0].health = HEALTH_SICK;
+    fleet.members[1].pinned = true;
+    assert_string_equal(run_for(&fleet, 3 * MINUTE), "Completed");
+    assert_string_equal(buf_text(&fleet.trace), " 1 10 38");
+    assert_int_equal(json_integer_at(fleet.object, "status.sickBefore.count"), 1);
+    assert_string_equal(fleet.members[0].marks.owner, "green");
+    assert_string_equal(fleet.members[1].marks.owner, "blue");
+}
+
+TEST(only_a_retry_restarts_an_aborted_rollout)
+{
+    FLEET(fleet);
+    run_for(&fleet, 40 * SECOND);
+    request(&fleet, "Abort");
+    assert_string_equal(run_for(&fleet, MINUTE), "RolledBack");
+    assert_int_equal(json_integer_at(fleet.object, "status.rollback.returned"), 10);
+    assert_int_equal(fleet.most_moving, 3);
+
+    json_object_set_new(json_at(fleet.object, "metadata"), "generation", json_integer(2));
+    assert_string_equal(run_for(&fleet, MINUTE), "RolledBack");
+    request(&fleet, "Retry");
+    assert_string_equal(run_for(&fleet, 3 * MINUTE), "Completed");
+    assert_int_equal(json_array_size(json_at(fleet.object, "status.history")), 2);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_good_version_gets_all_in_waves_whatever_writes_are_lost),
+        cmocka_unit_test(a_bad_version_gets_one_resource_whatever_writes_are_lost),
+        cmocka_unit_test(a_restart_under_the_new_version_begins_the_soak_again),
+        cmocka_unit_test(a_resource_that_flaps_fails_the_soak),
+        cmocka_unit_test(a_crash_that_the_lease_outlives_does_not_pass_the_soak),
+        cmocka_unit_test(what_was_sick_before_moves_last_and_is_not_blamed),
+        cmocka_unit_test(only_a_retry_restarts_an_aborted_rollout),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
