@@ -55,7 +55,7 @@ spec:
               required: [operator, resources, from, to]
               x-kubernetes-validations:
                 - rule: self.from != self.to
-                  message: from and to are the same; set to to the owner id of the new version
+                  message: from and to are the same; give spec.to the owner id of the new version
                   fieldPath: .to
               properties:
                 operator:
@@ -152,6 +152,11 @@ spec:
                             items:
                               type: object
                               required: [key, operator]
+                              x-kubernetes-validations:
+                                - rule: >-
+                                    (self.operator in ['In', 'NotIn']) ==
+                                    (has(self.values) && size(self.values) > 0)
+                                  message: In and NotIn need values; Exists and DoesNotExist take none
                               properties:
                                 key: {type: string, maxLength: 317}
                                 operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}

@@ -32,8 +32,10 @@ static bool starts_anew(const json_t *object)
 static bool is_aborted(const json_t *object)
 {
     const char *phase = json_string_at(object, "status.phase");
-    return same(json_string_at(object, "status.request"), "Abort") && !same(phase, "Completed") &&
-           !same(phase, "RolledBack") && !same(phase, "RollingBack");
+    bool too_late =
+        same(phase, "Completed") || same(phase, "RolledBack") || same(phase, "RollingBack");
+    return same(json_string_at(object, "status.request"), "Abort") &&
+           (!too_late || starts_anew(object));
 }
 
 bool rollout_is_open(const json_t *object)
@@ -166,6 +168,14 @@ static void set_conditions(struct round *round)
                          round->trouble ? round->trouble : "AsExpected", round->trouble_message);
 }
 
+/* A retry takes over what the run before it left with the new version. */
+static bool has_moved_nothing(const struct round *round)
+{
+    const json_t *before = json_array_get(json_object_get(round->status, "history"), 1);
+    return phase_is(round, "Pending") && !(same(json_string_at(before, "phase"), "Halted") &&
+                                           same(json_string_at(before, "to"), round->spec->to));
+}
+
 /* False if there is nothing new to say. */
 static bool plan_open(struct round *round, const char *ahead)
 {
@@ -173,14 +183,17 @@ static bool plan_open(struct round *round, const char *ahead)
     const struct rollout_view *view = round->view;
     if (starts_anew(object))
         start_run(round);
-    if (is_aborted(object) && phase_is(round, "Pending")) {
-        /* Nothing has moved, and what has the same new owner may be another rollout's. */
+    if (is_aborted(object) && has_moved_nothing(round)) {
+        /* What has the same new owner may be another rollout's. */
         round_say(round, "Aborted", "it was aborted before it began");
         give_up(round, "RolledBack");
         return true;
     }
     if (ahead) {
-        set_phase(round, "Pending");
+        if (is_aborted(object))
+            status_set_text(round->status, "request", "Abort"); /* it stands until its turn */
+        else
+            set_phase(round, "Pending");
         round_say(round, "AwaitingRollout",
                   "the rollout %s of this operator goes first; let it finish, or abort it", ahead);
         return true;
@@ -194,6 +207,8 @@ static bool plan_open(struct round *round, const char *ahead)
     } else if (view->problem) {
         round_say(round, view->problem_reason, "%s", view->problem);
         round_trouble(round, view->problem_reason, view->problem);
+        /* A watch that resumes with no news does not wake anybody. */
+        plan_wake_at(round->plan, round->pass, round->pass->wall + PATIENCE);
     }
     return view->known || view->problem;
 }

@@ -13,14 +13,27 @@ struct retreat {
     const json_t *blocked, *oldest, *first_unwell;
 };
 
+/* Nothing waits for a resource that is being deleted. It stays with a living owner, but a dead one
+ * would never remove its finalizer. */
+static bool is_stranded(const struct round *round, const struct member *member)
+{
+    return phase_is(round, "RollingBack") && member->terminating && !member->pinned &&
+           same(member->marks.owner, round->spec->to);
+}
+
+static bool is_yet_to_move(const struct rollout_spec *spec, const struct marks *marks)
+{
+    return same(marks->desired, spec->to) &&
+           (is_empty(marks->owner) || same(marks->owner, spec->from));
+}
+
 bool call_off_moves(struct round *round)
 {
     const struct rollout_spec *spec = round->spec;
     const struct marks *lease = &round->view->operator->default_marks;
     size_t before = round->plan->steps.count;
     MAP_FOREACH (const struct member *, member, &round->view->members)
-        if (same(member->marks.desired, spec->to) && !same(member->marks.owner, spec->to) &&
-            (is_empty(member->marks.owner) || same(member->marks.owner, spec->from)))
+        if (is_yet_to_move(spec, &member->marks) || is_stranded(round, member))
             desire(round, member, spec->from);
     if (same(lease->desired, spec->to) && !same(lease->owner, spec->to))
         desire_default(round, spec->from);

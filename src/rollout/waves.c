@@ -197,6 +197,13 @@ static bool has_failed(struct survey *survey)
     return false;
 }
 
+/* A promotion ends the wait that was shown, and no other. */
+static bool paused_for_shared_change(const struct round *round)
+{
+    const json_t *shown = status_find_condition(round->status, "Progressing");
+    return same(json_string_at(shown, "reason"), "SharedObjectChange");
+}
+
 /* A shared object that the new version would change, which no promotion has accepted. */
 static char *find_shared_change(struct round *round)
 {
@@ -213,11 +220,12 @@ static char *find_shared_change(struct round *round)
             at++;
         if (at < json_array_size(accepted))
             continue;
-        if (!round->promoted)
+        if (!round->promoted || !paused_for_shared_change(round))
             return take(&object);
         if (at == 2 * REPORT_ENTRIES)
             json_array_remove(accepted, 0);
         json_array_append(json_ensure_array(round->status, "acknowledged"), name);
+        round->promoted = false; /* the next such object has not been named yet */
     }
     return NULL;
 }
@@ -250,7 +258,8 @@ static void say_progress(struct survey *survey, const char *reason, const char *
 static void enter(struct round *round, const char *stage, int64_t wave)
 {
     static const char *const of_the_wave[] = { "soakStartedAt", "settleBy", "ownerStops" };
-    if (wave != json_integer_at(round->status, "wave") || same(stage, "Finishing"))
+    if (wave != json_integer_at(round->status, "wave") ||
+        (same(stage, "Finishing") && !stage_is(round, stage)))
         for (size_t i = 0; i < COUNT(of_the_wave); i++)
             json_object_del(round->status, of_the_wave[i]);
     json_object_set_new(round->status, "wave", json_integer(wave));
@@ -382,9 +391,7 @@ static bool plan_stage(struct survey *survey, enum vitality vitality, int64_t nu
         pause_for(round);
         return false;
     }
-    /* A promotion ends the wait that was shown, and no other. */
-    const json_t *shown = status_find_condition(round->status, "Progressing");
-    round->promoted &= !same(json_string_at(shown, "reason"), "SharedObjectChange");
+    round->promoted &= !paused_for_shared_change(round);
     if (!survey->wave) {
         plan_finishing(survey);
         return false;
