@@ -5,7 +5,9 @@ from functools import partial
 import pytest
 
 from harness.cluster import Cluster
+from harness.controller import Installation
 from harness.resources import DEPLOYMENTS, PODS, REPLICA_SETS
+from harness.rollout import Fleet
 from harness.sandbox import Sandbox
 from harness.sidecar import Sidecar
 
@@ -93,3 +95,18 @@ def widgets(cluster, sandbox):
 def start_sidecar(sandbox, cluster, namespace):
     """start_sidecar("blue", [widgets], quiet_period="1s") returns a Sidecar that serves."""
     return partial(Sidecar, sandbox, cluster, namespace)
+
+
+@pytest.fixture(scope="module")
+def rollout_installation(shared_cluster, tmp_path_factory):
+    """The part `rollout`, and a custom resource that it has rights on, for one file's tests."""
+    shared_cluster.start_apiserver()
+    with Sandbox(tmp_path_factory.mktemp("installation")) as sandbox:
+        resource = shared_cluster.create_crd(sandbox)
+        yield Installation(sandbox, shared_cluster, "rollout", [resource]), resource
+
+
+@pytest.fixture
+def fleet(sandbox, rollout_installation, namespace):
+    installation, resource = rollout_installation
+    return Fleet(sandbox, installation, namespace, resource)

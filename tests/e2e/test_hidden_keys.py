@@ -36,14 +36,29 @@ PATCHES = [
     ("merge", {"metadata": {"labels": {KEYS.owner_label: None, "b": "2"}}}, {}, {"b": "2"}),
     ("merge", {"metadata": {"labels": {KEYS.desired_label: "blue"}}}, {}, {}),
     ("strategic", {"metadata": {"labels": None}}, {"a": "1"}, {}),
-    ("strategic", {"metadata": {"labels": {"$patch": "replace", "b": "2"}}}, {"a": "1"}, {"b": "2"}),
+    (
+        "strategic",
+        {"metadata": {"labels": {"$patch": "replace", "b": "2"}}},
+        {"a": "1"},
+        {"b": "2"},
+    ),
     ("strategic", {"metadata": {"labels": {"$patch": "delete"}}}, {"a": "1"}, {}),
     ("json", [{"op": "remove", "path": "/metadata/labels"}], {"a": "1"}, {}),
     ("json", replace("/metadata/labels", {"b": "2"}), {}, {"b": "2"}),
     ("json", replace("/metadata/annotations", {}), {"a": "1"}, {"a": "1"}),
     ("json", replace("/metadata/labels/baton.dev~1operator-owner", "x"), {"a": "1"}, {"a": "1"}),
-    ("json", [{"op": "test", "path": "/metadata/labels", "value": {"a": "1"}}], {"a": "1"}, {"a": "1"}),
-    ("json", [{"op": "copy", "from": "/metadata/labels", "path": "/metadata/annotations"}], {"a": "1"}, {"a": "1"}),
+    (
+        "json",
+        [{"op": "test", "path": "/metadata/labels", "value": {"a": "1"}}],
+        {"a": "1"},
+        {"a": "1"},
+    ),
+    (
+        "json",
+        [{"op": "copy", "from": "/metadata/labels", "path": "/metadata/annotations"}],
+        {"a": "1"},
+        {"a": "1"},
+    ),
 ]
 
 
@@ -111,7 +126,9 @@ def test_apply_never_gets_them(api, start_sidecar, sandbox, audit):
     create(api, "web")
     blue = start_sidecar("blue", [DEPLOYMENTS])
     path = DEPLOYMENTS.path(api.namespace, "web")
-    manifest = b"apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: web\n  labels: {a: '1'}\n"
+    manifest = (
+        b"apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: web\n  labels: {a: '1'}\n"
+    )
     headers = {"Content-Type": "application/apply-patch+yaml"}
 
     blue.api.call("PATCH", path, manifest, headers, fieldManager="operator")

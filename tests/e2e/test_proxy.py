@@ -56,7 +56,10 @@ def test_kubectl_gets_the_same_answers(api, widgets, start_sidecar, sandbox, kub
 
     headers = {"Accept": "application/vnd.kubernetes.protobuf"}
     path = SECRETS.path(api.namespace, "s")
-    assert blue.api.request("GET", path, None, headers).body == api.request("GET", path, None, headers).body
+    assert (
+        blue.api.request("GET", path, None, headers).body
+        == api.request("GET", path, None, headers).body
+    )
 
 
 def test_only_the_token_opens_it(widgets, start_sidecar, audit):

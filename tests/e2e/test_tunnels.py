@@ -71,7 +71,9 @@ def test_tunnels_carry_the_owners_bytes_and_nobody_elses(node, widgets, start_si
             assert open_tunnel(green, kind, method, protocol)[1] == 409
 
 
-def test_open_exec_holds_the_move_until_it_ends(node, api, widgets, start_sidecar, open_tunnel, baton):
+def test_open_exec_holds_the_move_until_it_ends(
+    node, api, widgets, start_sidecar, open_tunnel, baton
+):
     blue = start_owner(start_sidecar, widgets)
     start_sidecar("green", [widgets]).watch(widgets)
     connection, _ = open_tunnel(blue)
@@ -94,7 +96,9 @@ def test_exec_is_cut_at_the_deadline(node, widgets, start_sidecar, open_tunnel, 
     assert read_to_end(connection) == b""
 
 
-def test_refused_upgrade_is_no_way_past_the_fence(node, api, widgets, start_sidecar, sandbox, audit):
+def test_refused_upgrade_is_no_way_past_the_fence(
+    node, api, widgets, start_sidecar, sandbox, audit
+):
     blue = start_owner(start_sidecar, widgets)
     connection = sandbox.enter_context(connect(blue.api))
     head = request_head(blue.api, "GET", "/version", Connection="Upgrade", Upgrade="websocket")
@@ -128,7 +132,9 @@ def test_log_lines_arrive_as_they_are_written(node, api, widgets, start_sidecar,
     green = start_sidecar("green", [widgets])
     connection = sandbox.enter_context(connect(green.api))
     node.log.put(b"first\n")
-    connection.sendall(request_head(green.api, "GET", PODS.path(api.namespace, "db", "log?follow=1")))
+    connection.sendall(
+        request_head(green.api, "GET", PODS.path(api.namespace, "db", "log?follow=1"))
+    )
     reply = http.client.HTTPResponse(connection)
     reply.begin()
 

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 import pytest
 
 from harness.api import ApiError
-from harness.keys import KEYS
 from harness.operator import child, report
 from harness.resources import CONFIG_MAPS, CRDS, EVENTS, LEASES, SECRETS
 from harness.stage import Stage

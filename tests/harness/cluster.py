@@ -137,13 +137,17 @@ class Cluster:
         }
         self.api.create(CRDS, {"metadata": {"name": str(resource)}, "spec": spec})
         sandbox.callback(self._delete_crd, resource)
+        self.wait_until_served(resource)
+        return resource
+
+    def wait_until_served(self, resource):
+        """For a kind whose CRD has just been created."""
         wait_for(lambda: self.api.answers(resource.path()), f"{resource} to be established")
         # For 5 s after a kind is established, the API server delays each create by 2 s.
         conditions = self.api.get(CRDS, str(resource))["status"]["conditions"]
         aged = [each | {"lastTransitionTime": "2020-01-01T00:00:00Z"} for each in conditions]
         self.api.patch(CRDS, str(resource), {"status": {"conditions": aged}}, "status")
         wait_for(lambda: self._serves(resource), f"{resource} to be served")
-        return resource
 
     def _delete_crd(self, resource):
         self.start_apiserver()

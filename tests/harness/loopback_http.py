@@ -16,3 +16,11 @@ def loopback_request(port, path, body=None):
             return reply.status, reply.read().decode()
         except (OSError, http.client.HTTPException) as error:
             return 0, str(error)
+
+
+def read_metrics(port):
+    """The samples by name, labels included: {'name{label="value"}': 1.0}."""
+    status, text = loopback_request(port, "/metrics")
+    assert status == 200, text
+    samples = (line.rpartition(" ") for line in text.splitlines() if line[:1] not in "#")
+    return {name: float(value) for name, _, value in samples}

@@ -1,7 +1,7 @@
 """A running `baton sidecar`."""
 
 from .api import Api
-from .loopback_http import loopback_request
+from .loopback_http import loopback_request, read_metrics
 from .ports import LOOPBACK, reserve_port
 
 # Short, so that tests do not wait for them.
@@ -55,11 +55,7 @@ class Sidecar:
         return loopback_request(self.metrics_port, "/readyz")[0] == 200
 
     def metrics(self):
-        """The samples by name, labels included: {'name{label="value"}': 1.0}."""
-        status, text = loopback_request(self.metrics_port, "/metrics")
-        assert status == 200, text
-        samples = (line.rpartition(" ") for line in text.splitlines() if line[:1] not in "#")
-        return {name: float(value) for name, _, value in samples}
+        return read_metrics(self.metrics_port)
 
     def watch(self, resource, **query):
         """Holds a watch open as the operator, which lets the sidecar adopt and claim."""
