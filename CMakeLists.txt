@@ -31,6 +31,7 @@ else()
                       $<$<NOT:$<CONFIG:Debug>>:-D_FORTIFY_SOURCE=2>)
 endif()
 
+find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET libcurl>=7.80 libevent_core>=2.1.12 libevent_extra
                   libevent_openssl openssl>=3 jansson>=2.14 yaml-0.1)
@@ -57,14 +58,37 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
 add_library(baton-core STATIC ${sources} ${PROJECT_BINARY_DIR}/deploy_files.c)
 target_include_directories(baton-core PUBLIC include src)
-target_link_libraries(baton-core PUBLIC PkgConfig::LIBS m)
+target_link_libraries(baton-core PUBLIC PkgConfig::LIBS Threads::Threads m)
 
 add_executable(baton src/cli/main.c)
 target_link_libraries(baton PRIVATE baton-core)
 add_custom_command(TARGET baton POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E create_symlink baton kubectl-baton)
 
+# libbaton. Only what the public headers declare is visible, and only what that needs is linked.
+set(library_sources src/handoff/ownership.c src/gate/library.c)
+add_library(baton-library SHARED ${library_sources})
+set_target_properties(baton-library PROPERTIES OUTPUT_NAME baton VERSION ${PROJECT_VERSION}
+                                               SOVERSION 0)
+target_include_directories(baton-library PUBLIC include)
+target_link_libraries(baton-library PRIVATE baton-core)
+target_link_options(baton-library PRIVATE LINKER:--as-needed)
+
 if(BUILD_TESTING)
+  add_executable(reconcile examples/reconcile.c)
+  target_link_libraries(reconcile PRIVATE baton-library)
+
+  # ThreadSanitizer needs all of the code built for it, and mixes with no other sanitizer.
+  set(threaded_sources ${sources})
+  list(FILTER threaded_sources INCLUDE REGEX
+       "/src/(base/|kube/|runtime/(keeper|upgradeable|metrics)|gate/library)")
+  add_executable(gate_probe_tsan tests/tools/gate_probe.c ${threaded_sources})
+  set_target_properties(gate_probe_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  target_include_directories(gate_probe_tsan PRIVATE include src)
+  target_compile_options(gate_probe_tsan PRIVATE -fno-sanitize=all -fsanitize=thread -O1)
+  target_link_options(gate_probe_tsan PRIVATE -fno-sanitize=all -fsanitize=thread)
+  target_link_libraries(gate_probe_tsan PRIVATE PkgConfig::LIBS Threads::Threads m)
+
   enable_testing()
   pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
   file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)

@@ -14,6 +14,9 @@
     X(sidecar)      \
     X(install)      \
     X(controller)   \
+    X(gate_run)     \
+    X(gate_watch)   \
+    X(gate_wait)    \
     X(version)
 
 struct command {

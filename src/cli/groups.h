@@ -20,6 +20,7 @@ extern const struct flag output_flags[];   /* const char *: "json", "yaml" or NU
 extern const struct flag daemon_flags[];   /* struct daemon_options, but for its `kube` */
 extern const struct flag log_flags[];      /* struct log_options */
 extern const struct flag operator_flags[]; /* struct operator_choice */
+extern const struct flag gate_flags[];     /* struct gate_options */
 extern const struct flag sidecar_flags[];  /* struct sidecar_options, but for its `daemon` */
 
 #endif

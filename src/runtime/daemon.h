@@ -4,6 +4,7 @@
 #define BATON_RUNTIME_DAEMON_H
 
 #include "kube/client.h"
+#include "runtime/metrics.h"
 
 struct daemon_options {
     struct kube_options kube;
@@ -27,12 +28,5 @@ struct kube *daemon_kube(const struct daemon *daemon);
 void daemon_run(struct daemon *daemon, const struct daemon_handler *handler, void *arg,
                 int64_t grace_ms);
 void daemon_exit(struct daemon *daemon);
-
-/* Prometheus' text format. `type` is counter or gauge. */
-void metric_head(struct buf *out, const char *name, const char *type, const char *help);
-/* After the value come label names and values in turn, and then NULL. */
-void metric_line(struct buf *out, const char *name, double value, ...) __attribute__((sentinel));
-/* Both, for a metric without labels. */
-void metric(struct buf *out, const char *name, const char *type, const char *help, double value);
 
 #endif

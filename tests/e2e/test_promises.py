@@ -140,7 +140,7 @@ def test_owner_carries_on_when_the_other_version_dies(scenario, baton):
 
 
 def test_release_waits_for_a_write_in_flight(scenario, baton, sandbox, cluster, namespace, api):
-    start_both(scenario, count=3, write_timeout="30s", lease_duration="60s", quiet_timeout="1s")
+    start_both(scenario, count=3, write_timeout="30s", lease_duration="60s", quiet_timeout="0")
     webhook = SlowWebhook(
         sandbox, cluster, namespace, REPLICA_SETS, lambda r: r["name"].startswith("web-0-")
     )
