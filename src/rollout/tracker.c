@@ -227,12 +227,11 @@ static void gather(struct tracker *tracker, const struct feed *feed)
 }
 
 /* False unless the cache can be decided from. */
-static bool check_cache(struct tracker *tracker, const struct cache *cache, const struct kind *kind)
+static bool check_cache(struct tracker *tracker, const struct cache *cache)
 {
-    AUTO_FREE char *name = kind_name(kind);
     const char *problem = cache_problem(cache);
     if (problem && !tracker->view.problem) {
-        error_set(&tracker->problem, "cannot watch %s: %s%s", name, problem,
+        error_set(&tracker->problem, "%s%s", problem,
                   strstr(problem, "forbidden")
                       ? "; `baton install --resource` prints the role for a kind"
                       : "");
@@ -245,7 +244,7 @@ static bool check_cache(struct tracker *tracker, const struct cache *cache, cons
 static bool start_watching(struct tracker *tracker)
 {
     struct rollout_view *view = &tracker->view;
-    if (!check_cache(tracker, tracker->leases, &kind_lease))
+    if (!check_cache(tracker, tracker->leases))
         return false;
     if (operator_use_prefix(&tracker->operator, tracker->spec.key_prefix, &tracker->problem) < 0) {
         view->problem_reason = "BadKeyPrefix";
@@ -268,9 +267,9 @@ const struct rollout_view *tracker_view(struct tracker *tracker)
     *view = (struct rollout_view){ .operator= & tracker->operator};
     view->known = start_watching(tracker);
     VEC_FOREACH (const struct feed *, feed, &tracker->feeds)
-        view->known &= check_cache(tracker, feed->cache, feed->kind);
+        view->known &= check_cache(tracker, feed->cache);
     for (size_t i = 0; i < WORKLOAD_KINDS; i++)
-        view->known &= check_cache(tracker, tracker->workloads->caches[i], workload_kinds[i]);
+        view->known &= check_cache(tracker, tracker->workloads->caches[i]);
     if (!view->known)
         return view;
 

@@ -105,6 +105,10 @@ void workloads_judge(const struct workloads *workloads, const struct vec *kinds,
                 for (struct scan it = scan_array(span_of(ailing->owners)); scan_next(&it);)
                     if (kind_is_referred_to(kind, it.value))
                         blame(view, kind, workload, scan_get(it.value, "name"));
+                /* A Deployment that is itself a resource often has its own name as a label. */
+                if (same(kind->group, workload_kinds[i]->group) &&
+                    same(kind->kind, workload_kinds[i]->kind))
+                    continue;
                 VEC_FOREACH (const char *, key, &child_labels)
                     blame(view, kind, workload, scan_get(span_of(ailing->labels), key));
             }

@@ -327,7 +327,7 @@ static void on_object_changed(const struct cached *changed, bool gone, void *arg
     struct executor *executor = arg;
     const char *problem = changed ? NULL : cache_problem(executor->objects);
     if (problem)
-        log_warning("cannot watch %s: %s", executor->part->kind->plural, problem);
+        log_warning("%s", problem);
     if (gone)
         queue_add(executor->queue, changed->key);
     if (!cache_listed(executor->objects))

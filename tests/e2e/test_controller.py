@@ -112,7 +112,7 @@ def test_sigterm_hands_the_lead_over_without_a_wait(fleet):
 
 def test_rollout_goes_on_after_the_api_server_restarts(fleet, cluster):
     names = fleet.populate(2)
-    fleet.controller()
+    fleet.controller(write_timeout="3s")  # It waits that long for a write that was cut off.
     rollout = fleet.roll_out(waves=waves({"count": 1, "pause": True}))
     rollout.wait_for_reason("AwaitingPromotion")
 
@@ -130,7 +130,8 @@ def test_unknown_kind_and_missing_rights_are_named(fleet, widgets):
     assert condition(status, "Degraded")["status"] == "True"
 
     rollout.change(resources=[str(widgets)])
-    rollout.wait_for_reason("CannotWatch", "baton install --resource")
+    status = rollout.wait_for_reason("CannotWatch", "baton install --resource")
+    assert str(widgets) in condition(status, "Degraded")["message"]
     rollout.request("Abort")
     rollout.wait_for_phase("RolledBack")
 
