@@ -129,8 +129,9 @@ static int explain_ownership(const struct session *session, const struct kind *k
     struct diagnosis diagnosis;
     meta_read(buf_span(&object), &meta);
     marks_read(&marks, &view.keys, &meta);
-    diagnose(&(struct subject){ kind, namespace, name, &marks, meta.terminating }, &view,
-             clock_now(), &diagnosis);
+    struct subject subject = { kind, namespace, name, &marks, meta.terminating };
+    diagnose(&subject, &view, clock_now(), &diagnosis);
+    diagnose_finalizers(&subject, scan_path(buf_span(&object), "metadata.finalizers"), &diagnosis);
 
     AUTO_FREE char *resource = report_name(kind, namespace, name);
     json_auto_t *why = json_build(

@@ -173,3 +173,27 @@ void diagnose(const struct subject *subject, const struct operator_view *view, i
     else
         at_rest(subject->marks, view, now, ret);
 }
+
+void diagnose_finalizers(const struct subject *subject, struct span finalizers,
+                         struct diagnosis *diagnosis)
+{
+    AUTO_BUF struct buf names = { 0 };
+    for (struct scan it = scan_array(finalizers); subject->terminating && scan_next(&it);) {
+        AUTO_FREE char *name = scan_dup(it.value);
+        buf_separate(&names, ", ");
+        buf_add_text(&names, or_empty(name));
+    }
+    if (!names.size)
+        return;
+    struct diagnosis before = *diagnosis;
+    if (same(before.reason, "Settled") || same(before.reason, "Terminating"))
+        conclude(
+            diagnosis, "Terminating",
+            "if this lasts, the finalizer may be an earlier version's: do the clean-up that it "
+            "stands for, then remove it by hand; Baton never does",
+            "it is being deleted, and stays with %s until its finalizers are removed: %s",
+            subject->marks->owner, buf_text(&names));
+    else
+        conclude(diagnosis, before.reason, before.way_out,
+                 "%s; its deletion waits for the finalizers %s", before.message, buf_text(&names));
+}

@@ -28,5 +28,8 @@ struct blocker {
 
 void diagnose(const struct subject *subject, const struct operator_view *view, int64_t now,
               struct diagnosis *ret);
+/* Adds what a deletion waits for to the diagnosis of a resource with this metadata.finalizers. */
+void diagnose_finalizers(const struct subject *subject, struct span finalizers,
+                         struct diagnosis *diagnosis);
 
 #endif

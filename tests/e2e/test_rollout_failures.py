@@ -1,5 +1,7 @@
 """Bad versions, how far they get, and the way back."""
 
+import json
+
 from harness.api import ApiError
 from harness.cluster import unique
 from harness.keys import KEYS
@@ -319,3 +321,24 @@ def test_returned_is_not_healthy_again(fleet):
     available = condition(rollout.status, "Available")
     assert available["status"] == "False" and fleet.key("w0") in available["message"]
     assert rollout.status["rollback"]["healthyAgain"] == 0
+
+
+def test_finalizer_of_the_old_version_is_named_and_kept(fleet, sandbox, baton):
+    """https://github.com/open-telemetry/opentelemetry-operator/issues/4769"""
+    finalizers = ["example.com/legacy"]
+    names = fleet.populate(2)
+    for name in names:
+        fleet.api.patch(fleet.resource, name, {"metadata": {"finalizers": finalizers}})
+        sandbox.callback(fleet.api.patch, fleet.resource, name, {"metadata": {"finalizers": None}})
+    fleet.api.delete(fleet.resource, "w0")
+    fleet.controller()
+
+    status = fleet.roll_out(waves=waves()).wait_for_phase("Completed")
+    fleet.api.delete(fleet.resource, "w1")
+
+    assert status["counts"]["total"] == 1
+    for name, owner in {"w0": "blue", "w1": "green"}.items():
+        why = json.loads(baton("why", f"{fleet.resource}/{name}", "-o", "json").stdout)
+        assert (why["reason"], why["owner"]["id"]) == ("Terminating", owner)
+        assert finalizers[0] in why["message"]
+        assert fleet.get(name)["metadata"]["finalizers"] == finalizers
