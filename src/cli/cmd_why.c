@@ -1,9 +1,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/object.h"
 #include "cli/output.h"
 #include "cli/session.h"
 #include "cli/table.h"
+#include "cli/why_status.h"
 #include "kube/watch.h"
 
 static struct {
@@ -148,15 +150,6 @@ static int explain_ownership(const struct session *session, const struct kind *k
     return 0;
 }
 
-/* The first that matches answers; NULL matches any. */
-static const struct explainer {
-    const char *group, *plural;
-    int (*explain)(const struct session *session, const struct kind *kind, const char *name,
-                   struct error *err);
-} explainers[] = {
-    { NULL, NULL, explain_ownership },
-};
-
 static int run(const struct arguments *arguments, struct error *err)
 {
     AUTO_TARGET struct target target = { 0 };
@@ -169,17 +162,16 @@ static int run(const struct arguments *arguments, struct error *err)
     const struct kind *kind = session_open_for(&session, &options.kube, target.resource, err);
     if (!kind)
         return -1;
-    const struct explainer *it = explainers;
-    while (it->plural && !(same(it->group, kind->group) && same(it->plural, kind->plural)))
-        it++;
-    return it->explain(&session, kind, target.names.items[0], err);
+    if (same(kind->group, BATON_GROUP))
+        return explain_status(&session, kind, target.names.items[0], options.output, err);
+    return explain_ownership(&session, kind, target.names.items[0], err);
 }
 
 const struct command command_why = {
     .name = "why",
-    .summary = "Explain who owns a resource, and what its move is waiting for",
+    .summary = "Explain who owns a resource, and what its move or a rollout is waiting for",
     .usage = "RESOURCE/NAME",
-    .example = "baton why postgresqls/orders -n shop",
+    .example = "baton why postgresqls/orders -n shop\nbaton why operatorrollout/pg",
     .groups = (const struct flag_group[]){ { output_flags, &options.output },
                                            { operator_flags, &options.choice },
                                            { kube_flags, &options.kube },

@@ -6,17 +6,26 @@
 #include "cli/flags.h"
 
 /* In the order of `baton help`. */
-#define COMMANDS(X) \
-    X(handoff)      \
-    X(status)       \
-    X(why)          \
-    X(inject)       \
-    X(sidecar)      \
-    X(install)      \
-    X(controller)   \
-    X(gate_run)     \
-    X(gate_watch)   \
-    X(gate_wait)    \
+#define COMMANDS(X)    \
+    X(rollout_start)   \
+    X(rollout_status)  \
+    X(rollout_pause)   \
+    X(rollout_resume)  \
+    X(rollout_promote) \
+    X(rollout_abort)   \
+    X(rollout_retry)   \
+    X(rollout_history) \
+    X(handoff)         \
+    X(status)          \
+    X(why)             \
+    X(wait)            \
+    X(inject)          \
+    X(sidecar)         \
+    X(install)         \
+    X(controller)      \
+    X(gate_run)        \
+    X(gate_watch)      \
+    X(gate_wait)       \
     X(version)
 
 struct command {

@@ -13,5 +13,7 @@ struct deploy_file {
 };
 
 extern const struct deploy_file deploy_files[]; /* by path; ends with { 0 } */
+/* The entry that ends the table, if there is no such file. */
+const struct deploy_file *deploy_find(const char *path);
 
 #endif

@@ -72,3 +72,20 @@ json_t *json_member_text(struct span object, const char *name)
     AUTO_FREE char *text = scan_dup(scan_get(object, name));
     return json_optional(text);
 }
+
+json_t *json_printable_copy(const json_t *value)
+{
+    if (json_is_string(value))
+        return json_printable(json_string_value(value));
+    if (!json_is_object(value) && !json_is_array(value))
+        return json_deep_copy(value);
+    json_t *copy = json_is_array(value) ? json_array() : json_object(), *member;
+    const char *name;
+    for (size_t i = 0; i < json_array_size(value); i++)
+        json_array_append_new(copy, json_printable_copy(json_array_get(value, i)));
+    json_object_foreach ((json_t *)value, name, member) {
+        json_auto_t *key = json_printable(name);
+        json_object_set_new(copy, json_string_value(key), json_printable_copy(member));
+    }
+    return copy;
+}

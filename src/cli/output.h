@@ -20,5 +20,7 @@ int output_finish(struct error *err);
 json_t *json_optional(const char *text);
 /* The same for a member of some JSON text. */
 json_t *json_member_text(struct span object, const char *name);
+/* A copy of a value from the cluster, with every string made printable. */
+json_t *json_printable_copy(const json_t *value);
 
 #endif

@@ -11,8 +11,7 @@
 #define PLAIN_INTERVAL (2 * SECOND)
 #define BAR_MIN 8
 #define BAR_MAX 30
-#define GREEN "\033[32m"
-#define RESET "\033[0m"
+#define HANGING_INDENT 13
 #define ERASE_LINE_END "\033[K"
 #define ERASE_BELOW "\033[J"
 
@@ -53,15 +52,33 @@ static void add_return(struct buf *out, const struct progress *progress)
         buf_printf(out, "\r\033[%zuA", progress->drawn_lines);
 }
 
+static void measure(size_t *ret_columns, size_t *ret_rows)
+{
+    struct winsize size = { 0 };
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    *ret_columns = (size.ws_col ? size.ws_col : 80) - 1U;
+    *ret_rows = (size.ws_row ? size.ws_row : 24) - 1U;
+}
+
+static void redraw(struct progress *progress, struct buf *body, size_t lines)
+{
+    AUTO_BUF struct buf out = { 0 };
+    if (!progress->drawn_lines || !same(body->data, progress->shown.data)) {
+        add_return(&out, progress);
+        buf_printf(&out, "%s" ERASE_BELOW, buf_text(body));
+        print_buf(&out);
+        buf_replace(&progress->shown, body);
+    }
+    progress->drawn_lines = lines;
+}
+
 /* No line may wrap, and none may scroll away, or the way back up would be miscounted. */
 static void draw(struct progress *progress, const struct progress_frame *frame, struct span label,
                  struct span counts)
 {
-    AUTO_BUF struct buf body = { 0 }, out = { 0 };
-    struct winsize size = { 0 };
-    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    size_t columns = (size.ws_col ? size.ws_col : 80) - 1U, lines = 1;
-    size_t rows = (size.ws_row ? size.ws_row : 24) - 1U;
+    AUTO_BUF struct buf body = { 0 };
+    size_t columns, rows, lines = 1;
+    measure(&columns, &rows);
 
     counts = text_fit(counts, columns);
     label = text_fit(label, columns - counts.size);
@@ -75,13 +92,69 @@ static void draw(struct progress *progress, const struct progress_frame *frame, 
         line = text_fit(line, columns);
         buf_printf(&body, "%.*s" ERASE_LINE_END "\n", SPAN_ARG(line));
     }
-    if (!progress->drawn_lines || !same(body.data, progress->shown.data)) {
-        add_return(&out, progress);
-        buf_printf(&out, "%s" ERASE_BELOW, body.data);
-        print_buf(&out);
-        buf_replace(&progress->shown, &body);
+    redraw(progress, &body, frame->last ? 0 : lines);
+}
+
+/* Cuts the text short, and keeps every change of colour. */
+static void add_coloured(struct buf *out, struct span line, size_t columns)
+{
+    struct span text, code;
+    while (span_split(&line, '\033', &text)) {
+        text = text_fit(text, columns);
+        columns -= text_width(text);
+        buf_add_span(out, text);
+        if (span_split(&line, 'm', &code))
+            buf_printf(out, "\033%.*sm", SPAN_ARG(code));
     }
-    progress->drawn_lines = frame->last ? 0 : lines;
+}
+
+/* Takes what fits off the line, up to a space if it can. */
+static struct span take_row(struct span *line, size_t columns)
+{
+    struct span row = text_fit(*line, columns);
+    const char *space = row.size < line->size ? memrchr(line->data, ' ', row.size + 1) : NULL;
+    if (space && (size_t)(space - row.data) > row.size / 2)
+        row = span_between(row.data, space);
+    *line = span_trim((struct span){ line->data + row.size, line->size - row.size });
+    return row;
+}
+
+/* A message often ends with the way out, so plain lines are folded and not cut. */
+static void draw_text(struct progress *progress, const char *text)
+{
+    AUTO_BUF struct buf body = { 0 };
+    size_t columns, rows, lines = 0;
+    measure(&columns, &rows);
+    for (struct span rest = span_of(text), line;
+         lines < rows && span_split(&rest, '\n', &line) && rest.data;) {
+        size_t indent = 0;
+        do {
+            buf_printf(&body, "%*s", (int)indent, "");
+            if (span_contains(line, "\033")) {
+                add_coloured(&body, line, columns);
+                line.size = 0;
+            } else if (line.size) {
+                buf_add_span(&body, take_row(&line, columns - indent));
+            }
+            buf_add_text(&body, ERASE_LINE_END "\n");
+            indent = MIN(HANGING_INDENT, columns / 2);
+        } while (++lines < rows && line.size);
+    }
+    redraw(progress, &body, lines);
+}
+
+void progress_show_text(struct progress *progress, const char *lines, bool urgent)
+{
+    int64_t now = clock_now();
+    if (progress->terminal) {
+        draw_text(progress, lines);
+    } else if ((urgent || !progress->shown_at || now - progress->shown_at >= PLAIN_INTERVAL) &&
+               !same(lines, progress->shown.data)) {
+        buf_free(&progress->shown);
+        buf_add_text(&progress->shown, lines);
+        print_buf(&progress->shown);
+        progress->shown_at = now;
+    }
 }
 
 void progress_show(struct progress *progress, const struct progress_frame *frame)

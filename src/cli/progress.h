@@ -7,6 +7,12 @@
 
 #include "base/buf.h"
 
+#define RED "\033[31m"
+#define GREEN "\033[32m"
+#define YELLOW "\033[33m"
+#define CYAN "\033[36m"
+#define RESET "\033[0m"
+
 struct progress {
     bool terminal, colour;
     size_t drawn_lines;
@@ -26,6 +32,9 @@ struct progress_frame {
 void progress_init(struct progress *progress);
 /* Call it as often as you like. */
 void progress_show(struct progress *progress, const struct progress_frame *frame);
+/* The same for any printable lines, which may use the colours above. Off a terminal, a change that
+ * is `urgent` is printed at once. */
+void progress_show_text(struct progress *progress, const char *lines, bool urgent);
 /* Before printing anything else. The next frame is drawn below that. */
 void progress_erase(struct progress *progress);
 void progress_free(struct progress *progress);

@@ -1,0 +1,266 @@
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "cli/installation.h"
+#include "cli/object.h"
+#include "cli/output.h"
+#include "cli/rollout_draft.h"
+#include "cli/rollout_screen.h"
+#include "cli/rollouts.h"
+#include "cli/table.h"
+
+static struct start_options {
+    struct kube_options kube;
+    struct draft_options draft;
+    const char *file;
+    bool dry_run, watch;
+} options;
+
+#define AT(field) offsetof(struct start_options, field)
+
+static const struct flag flags[] = {
+    { "filename", 'f', FLAG_STRING, AT(file), "FILE",
+      "An OperatorRollout, instead of NAME and the flags above" },
+    { "dry-run", 0, FLAG_BOOL, AT(dry_run), NULL,
+      "Change nothing; show the waves, and exit 1 if there is an obstacle" },
+    { "watch", 'w', FLAG_BOOL, AT(watch), NULL,
+      "Follow it to its end, and exit 0 only if it completes" },
+    { "namespace", 'n', FLAG_STRING, AT(kube.namespace), "NAME",
+      "The operator's namespace (default: that of its Leases)" },
+    { 0 },
+};
+
+static const struct flag_group groups[] = {
+    { draft_flags, &options.draft },
+    { flags, &options },
+    { kube_flags, &options.kube },
+    { 0 },
+};
+
+static int read_draft(const struct arguments *arguments, json_t **ret, struct error *err)
+{
+    if (options.dry_run && options.watch)
+        return misuse(err, "a dry run starts nothing to watch; leave out --watch or --dry-run");
+    if (!options.file) {
+        if (arguments->words.count != 1)
+            return misuse(err,
+                          "name one operator, as its sidecars' --operator does, or give -f FILE");
+        *ret = draft_from_flags(arguments->words.items[0], &options.draft, err);
+        return *ret ? 0 : MISUSE;
+    }
+    AUTO_STRINGS struct vec given = { 0 };
+    flags_spell(groups, &groups[0], &(struct draft_options){ 0 }, &given);
+    const struct vec *extra = arguments->words.count ? &arguments->words : &given;
+    if (extra->count)
+        return misuse(err, "with -f, the file says it all; leave out %s",
+                      (const char *)extra->items[0]);
+    *ret = draft_from_file(options.file, err);
+    return *ret ? 0 : -1;
+}
+
+static int check_replaceable(const json_t *old, const json_t *draft, struct error *err)
+{
+    const char *name = json_string_at(old, "metadata.name"), *phase = rollout_phase(old);
+    const char *from = json_string_at(old, "spec.from"), *to = json_string_at(old, "spec.to");
+    if (same(phase, "Pending") && !json_at(old, "status.request"))
+        return 0;
+    if (!rollout_has_ended(old))
+        return fail(err,
+                    "the rollout %s from %s to %s is still running; let it finish, or end it with "
+                    "`baton rollout abort %s`",
+                    name, from, to, name);
+    /* The controller would take it for the same manifest applied again, and do nothing. */
+    const json_t *run = json_array_get(json_at(old, "status.history"), 0);
+    if (!json_equal(json_at(run, "from"), json_at(draft, "spec.from")) ||
+        !json_equal(json_at(run, "to"), json_at(draft, "spec.to")))
+        return 0;
+    if (same(phase, "Completed"))
+        return fail(err,
+                    "the rollout %s from %s to %s is Completed already; to run it again, first "
+                    "`kubectl delete operatorrollout %s`",
+                    name, from, to, name);
+    return fail(err,
+                "the rollout %s from %s to %s has ended as %s; start it again with "
+                "`baton rollout retry %s`",
+                name, from, to, phase, name);
+}
+
+static void put_draft_into(json_t *old, const json_t *draft)
+{
+    static const char *const maps[] = { "labels", "annotations" };
+    json_object_set(old, "spec", json_at(draft, "spec"));
+    for (size_t i = 0; i < COUNT(maps); i++) {
+        json_t *given = json_at(json_at(draft, "metadata"), maps[i]);
+        if (given)
+            json_object_update(json_ensure_object(json_at(old, "metadata"), maps[i]), given);
+    }
+}
+
+/* Creates it, or gives its spec to the rollout of that name. Returns what the server made of it. */
+static json_t *submit(struct kube *kube, const json_t *draft, bool dry_run, struct error *err)
+{
+    const char *name = json_string_at(draft, "metadata.name");
+    for (int conflicts = 0;; conflicts++) {
+        json_auto_t *old = NULL;
+        if (object_find(kube, &kind_rollout, NULL, name, &old, err) < 0 ||
+            (old && check_replaceable(old, draft, err) < 0))
+            return NULL;
+        if (old)
+            put_draft_into(old, draft);
+        AUTO_FREE char *path = kind_path(&kind_rollout, NULL, old ? name : NULL);
+        const struct kube_reply *reply =
+            object_send(kube, old ? "PUT" : "POST", path, old ? old : draft, dry_run);
+        if (reply->status == 409 && conflicts < MAX_CONFLICTS)
+            continue;
+        json_t *object = kube_ok(reply) ? json_parse(reply->body) : NULL;
+        if (!object)
+            kube_explain(reply, err);
+        return object;
+    }
+}
+
+static void check_others(struct kube *kube, const json_t *object, json_t *obstacles)
+{
+    struct error err;
+    json_auto_t *all =
+        object_list(kube, &(struct watch_options){ .kind = &kind_rollout }, NULL, &err);
+    json_t *other;
+    size_t index;
+    if (!all)
+        tell("note", "other rollouts were not checked: %s", err.message);
+    json_array_foreach (all, index, other) {
+        const char *name = json_string_at(other, "metadata.name");
+        if (!same(name, json_string_at(object, "metadata.name")) && !rollout_has_ended(other) &&
+            json_equal(json_at(other, "spec.operator"), json_at(object, "spec.operator")))
+            json_array_append_new(
+                obstacles,
+                json_sprintf("the rollout %s of this operator goes first; let it finish, "
+                             "or end it with `baton rollout abort %s`",
+                             name, name));
+    }
+}
+
+static void check_controller(const struct session *session, const json_t *object, json_t *obstacles)
+{
+    AUTO(vec_free) struct vec kinds = { 0 };
+    struct error err;
+    json_t *resource;
+    size_t index;
+    json_array_foreach (json_at(object, "spec.resources"), index, resource) {
+        const struct kind *kind =
+            discovery_resolve(session->discovery, json_string_value(resource), &err);
+        if (kind)
+            vec_push(&kinds, (void *)kind);
+    }
+    if (controller_is_absent(session->kube))
+        json_array_append_new(obstacles, json_string(NO_CONTROLLER));
+    if (controller_check_rights(session->kube, part_rollout.name, &kinds, obstacles, &err) < 0)
+        tell("note", "the controller's rights were not checked: %s", err.message);
+}
+
+/* rollout_preview(), with the obstacles that lie outside the operator too. */
+static json_t *survey(const struct session *session, const json_t *object)
+{
+    json_t *preview = rollout_preview(session->kube, session->discovery, object);
+    json_t *obstacles = json_at(preview, "obstacles");
+    if (rollout_is_served(session))
+        check_others(session->kube, object, obstacles);
+    else
+        json_array_append_new(obstacles, json_string(NO_CRD));
+    check_controller(session, object, obstacles);
+    return preview;
+}
+
+static void print_waves(const json_t *object, const json_t *preview)
+{
+    AUTO_TABLE struct table table = { 0 };
+    int64_t total = json_integer_at(preview, "total");
+    int64_t sick = json_integer_at(preview, "sickBefore.count");
+    json_t *wave;
+    size_t index;
+    print_line("rollout %s would move %" PRId64 " resource%s from %s to %s",
+               json_string_at(object, "metadata.name"), total, plural((size_t)total),
+               json_string_at(object, "spec.from"), json_string_at(object, "spec.to"));
+    print_line("%s", "");
+    table_row(&table, "WAVE", "ADDS", "IN ALL", "SOAK", "PAUSE", "FIRST", NULL);
+    json_array_foreach (json_at(preview, "waves"), index, wave) {
+        AUTO_FREE char *number = format("%zu", index + 1);
+        AUTO_FREE char *names = first_names(json_at(wave, "first"), json_integer_at(wave, "adds"));
+        table_row(&table, number, NULL);
+        table_cell(&table, "%" PRId64, json_integer_at(wave, "adds"));
+        table_cell(&table, "%" PRId64, json_integer_at(wave, "size"));
+        table_cell(&table, "%s", json_string_at(wave, "soak"));
+        table_cell(&table, "%s", json_is_true(json_at(wave, "pause")) ? "yes" : "no");
+        table_cell(&table, "%s", names);
+    }
+    table_print(&table);
+    print_line("%s", "");
+    AUTO_FREE char *names = first_names(json_at(preview, "sickBefore.names"), sick);
+    if (sick)
+        print_line("Unhealthy now, so moved last and not judged: %s", names);
+    if (json_integer_at(preview, "pinned") || json_integer_at(preview, "other"))
+        print_line("Left out: %" PRId64 " pinned, %" PRId64 " of other owners",
+                   json_integer_at(preview, "pinned"), json_integer_at(preview, "other"));
+}
+
+static int report_dry_run(const json_t *object, const json_t *preview, struct error *err)
+{
+    const json_t *obstacles = json_at(preview, "obstacles");
+    size_t count = json_array_size(obstacles);
+    if (json_array_size(json_at(preview, "waves")))
+        print_waves(object, preview);
+    print_line("%s", count ? "Obstacles:" : "No obstacles. Nothing was changed.");
+    for (size_t i = 0; i < count; i++)
+        print_line("  - %s", json_string_value(json_array_get(obstacles, i)));
+    return count ? fail(err, "found %zu obstacle%s; nothing was changed", count, plural(count)) : 0;
+}
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    AUTO_SESSION struct session session = { 0 };
+    json_auto_t *draft = NULL, *object = NULL;
+    int result = read_draft(arguments, &draft, err);
+    if (result < 0)
+        return result;
+    if (session_open(&session, &options.kube, err) < 0)
+        return -1;
+    /* Only the API server can validate a file. */
+    bool served = rollout_is_served(&session);
+    if (!served && (!options.dry_run || options.file))
+        return fail(err, NO_CRD);
+    if (!options.file && draft_complete(draft, &session, options.kube.namespace, err) < 0)
+        return -1;
+    if (!served)
+        draft_add_defaults(draft);
+    if (!(object = served ? submit(session.kube, draft, true, err) : json_incref(draft)))
+        return -1;
+    json_auto_t *preview = survey(&session, object);
+    if (options.dry_run)
+        return report_dry_run(object, preview, err);
+
+    json_auto_t *started = submit(session.kube, draft, false, err);
+    if (!started)
+        return -1;
+    const char *name = json_string_at(draft, "metadata.name");
+    const json_t *obstacles = json_at(preview, "obstacles");
+    for (size_t i = 0; i < json_array_size(obstacles); i++)
+        tell("warning", "%s", json_string_value(json_array_get(obstacles, i)));
+    print_line("rollout %s started, from %s to %s", name, json_string_at(draft, "spec.from"),
+               json_string_at(draft, "spec.to"));
+    if (options.watch)
+        return rollout_watch(session.kube, name, NULL, err);
+    tell("note", "follow it with `baton rollout status %s --watch`", name);
+    return 0;
+}
+
+const struct command command_rollout_start = {
+    .name = "rollout start",
+    .summary = "Move an operator's resources to a new version, in waves",
+    .usage = "(NAME --to ID | -f FILE)",
+    .details = "NAME is the operator's name, and becomes the rollout's. A finished rollout of that "
+               "name gets\nthe new spec, and keeps its history.",
+    .example = "baton rollout start pg --to green --dry-run\n"
+               "baton rollout start pg --to green --waves 1,10%,100% -l env=dev --soak 15m --watch",
+    .groups = groups,
+    .run = run,
+};

@@ -1,0 +1,21 @@
+/* What the commands can find out about Baton's own controller. Each call runs the loop. */
+#ifndef BATON_CLI_INSTALLATION_H
+#define BATON_CLI_INSTALLATION_H
+
+#include "base/json.h"
+#include "kube/client.h"
+
+#define NO_CRD "Baton's CRDs are not installed; apply the output of `baton install --image IMAGE`"
+#define NO_CONTROLLER                                                                        \
+    "no controller holds the Lease \"baton\"; check its pod, or apply the output of `baton " \
+    "install --image IMAGE`"
+#define NOT_OBSERVED "no controller has looked at the current spec yet"
+
+/* False also if the user may not find out. */
+bool controller_is_absent(struct kube *kube);
+/* Adds a sentence to the array `obstacles` for the rights that the controller lacks: the part's
+ * own, and those on each of `kinds`. Fails if that cannot be found out. */
+int controller_check_rights(struct kube *kube, const char *part, const struct vec *kinds,
+                            json_t *obstacles, struct error *err);
+
+#endif
