@@ -408,6 +408,21 @@ static bool plan_stage(struct survey *survey, enum vitality vitality, int64_t nu
     return false;
 }
 
+/* Otherwise, what an edit adds to a last wave that is past moving would go unjudged. */
+static void reopen_if_grown(const struct survey *survey, int64_t number)
+{
+    struct round *round = survey->round;
+    const json_t *object = round->pass->object;
+    bool edited = json_integer_at(object, "metadata.generation") !=
+                  json_integer_at(object, "status.observedGeneration");
+    if (!edited || !survey->wave || !survey->candidates.count ||
+        round->tally.waves[number - 1].moved >=
+            wave_size(survey->wave, round->tally.waves[number - 1].selected))
+        return;
+    status_set_time(round->status, "soakStartedAt", 0);
+    enter(round, "Moving", number);
+}
+
 bool plan_waves(struct round *round)
 {
     const struct rollout_spec *spec = round->spec;
@@ -433,6 +448,7 @@ bool plan_waves(struct round *round)
             record_sick_before(&survey);
 
         bool failed = has_failed(&survey);
+        reopen_if_grown(&survey, number);
         if (spec->paused) {
             if (failed)
                 round_trouble(round, round->reason, round->message);

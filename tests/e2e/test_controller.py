@@ -39,9 +39,9 @@ class OneWrite:
 @pytest.mark.parametrize("outcome", ["Completed", "RolledBack"])
 def test_killing_the_controller_after_each_write_changes_nothing(fleet, sandbox, cluster, outcome):
     good = outcome == "Completed"
-    names = fleet.populate(4, green=report(ready=good))
+    names = fleet.populate(3, green=report(ready=good))
     rollout = fleet.roll_out(
-        waves=waves(1) if good else waves({"count": 2, "soak": "1h"}), maxInFlight=2
+        waves=waves() if good else waves({"count": 2, "soak": "1h"}), maxInFlight=2
     )
 
     gateway, lives = Gateway(sandbox, cluster), 0

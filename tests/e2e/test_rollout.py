@@ -5,7 +5,7 @@ import threading
 from harness.keys import KEYS
 from harness.operator import report
 from harness.resources import CONFIG_MAPS, LEASES
-from harness.rollout import condition, waves
+from harness.rollout import LONG_SOAK, condition, waves
 from harness.waiting import wait_for
 
 
@@ -143,17 +143,35 @@ def test_resource_keeps_its_slot_until_it_is_healthy(fleet):
 
     names = fleet.populate(6, green=restart)
     fleet.controller()
-    rollout = fleet.roll_out(waves=waves(), maxInFlight=2)
+    rollout = fleet.roll_out(waves=waves(LONG_SOAK | {"count": 2}), maxInFlight=2)
+    restarting = {"id": "green", "state": "Running", "resources": 2, "healthy": 0}
+    rollout.wait_until(lambda status: restarting in status["owners"], "the first two to restart")
 
+    # The wave grows, but they hold both slots.
+    rollout.change(waves=waves())
     rollout.wait_for_reason("AwaitingHealth", "Ready is False")
-    assert len(fleet.exposed()) == 2
+    assert fleet.exposed() == {"w0", "w1"}
     recovered.set()
-    with fleet.operators["green"].without_watch():
-        pass  # It lists again, and so reconciles.
+    for name in ("w0", "w1"):
+        fleet.api.patch(fleet.resource, name, {"metadata": {"annotations": {"wake": "up"}}})
 
     rollout.wait_for_phase("Completed")
     assert fleet.owned_by("green") == set(names)
     assert fleet.peak_in_flight() == 2
+
+
+def test_wave_that_grows_during_its_soak_is_judged_whole(fleet):
+    def reconcile(operator, obj):
+        report(obj["metadata"]["name"] == "w0")(operator, obj)
+
+    fleet.populate(2, green=reconcile)
+    fleet.controller()
+    rollout = fleet.roll_out(waves=waves(LONG_SOAK))
+    rollout.wait_for_reason("Soaking")
+
+    rollout.change(waves=[{"percent": 100, "soak": "1h"}])
+
+    assert rollout.wait_for_flight("Checking", "Ready is False")["resource"] == fleet.key("w1")
 
 
 def test_change_to_a_shared_object_pauses_the_wave(fleet):
@@ -163,13 +181,15 @@ def test_change_to_a_shared_object_pauses_the_wave(fleet):
     fleet.api.create(CONFIG_MAPS, {"metadata": {"name": "settings"}, "data": {"format": "1"}})
     fleet.populate(3, green=[configure, report()])
     fleet.controller()
-    rollout = fleet.roll_out(waves=waves({"count": 1, "soak": "2s"}))
+    rollout = fleet.roll_out(waves=waves(LONG_SOAK))
 
     status = rollout.wait_for_reason("SharedObjectChange", f"{fleet.api.namespace}/settings")
     assert status["phase"] == "Paused"
     assert fleet.exposed() == {"w0"}
     assert fleet.api.get(CONFIG_MAPS, "settings")["data"] == {"format": "1"}
 
+    rollout.request("Promote")
+    assert rollout.wait_for_reason("Soaking")["wave"] == 1
     rollout.request("Promote")
     rollout.wait_for_phase("Completed")
     assert len(fleet.exposed()) == 3

@@ -8,18 +8,16 @@ from harness.keys import KEYS
 from harness.operator import child, report
 from harness.ports import LOOPBACK, reserve_port
 from harness.resources import DEPLOYMENTS, VALIDATING_WEBHOOKS
-from harness.rollout import condition, waves
+from harness.rollout import LONG_SOAK, condition, waves
 from harness.scenario import deployment
 from harness.waiting import wait_for
 
-LONG_SOAK = {"count": 1, "soak": "1h"}
 PAUSE = {"count": 1, "pause": True}
 
 
 def assert_rolled_back(fleet, rollout, reason, exposed=frozenset({"w0"})):
     """Returns the message that says why."""
-    rollout.wait_for_phase("RolledBack")
-    status = rollout.status
+    status = rollout.wait_for_phase("RolledBack")
     degraded = condition(status, "Degraded")
     assert (degraded["status"], degraded["reason"]) == ("True", reason)
     assert (status["targetVersion"], status["observedVersion"]) == ("green", "blue")
@@ -31,11 +29,14 @@ def assert_rolled_back(fleet, rollout, reason, exposed=frozenset({"w0"})):
     return degraded["message"]
 
 
-def run_image(image_of):
+def run_image(image):
     """A reconcile that keeps a Deployment, and reports on it as the Deployment controller would."""
 
     def reconcile(operator, obj):
-        name, image = obj["metadata"]["name"], image_of(operator)
+        name, seen = obj["metadata"]["name"], obj.get("status", {})
+        current = (operator.version, obj["metadata"]["generation"])
+        if (seen.get("operatorVersion"), seen.get("observedGeneration")) == current:
+            return
         wanted = deployment(name) | child(name, obj)
         wanted["spec"]["template"]["spec"]["containers"][0]["image"] = image
         made = operator.api.apply(DEPLOYMENTS, wanted, force="true")
@@ -51,7 +52,7 @@ def run_image(image_of):
 def test_version_that_breaks_resources_gets_one_and_is_undone_unattended(fleet):
     fleet.populate(5, green=report(ready=False))
     fleet.controller()
-    rollout = fleet.roll_out(waves=waves({"count": 1, "soak": "3s"}), health={"timeout": "6s"})
+    rollout = fleet.roll_out(waves=waves({"count": 1, "soak": "10s"}), health={"timeout": "6s"})
 
     message = assert_rolled_back(fleet, rollout, "Unhealthy")
 
@@ -64,11 +65,11 @@ def test_version_that_breaks_resources_gets_one_and_is_undone_unattended(fleet):
 def test_version_that_breaks_only_workloads(fleet):
     fleet.populate(
         3,
-        blue=[run_image(lambda _: "good"), report()],
-        green=[run_image(lambda _: "broken"), report()],
+        blue=[run_image("good"), report()],
+        green=[run_image("broken"), report()],
     )
     fleet.controller()
-    rollout = fleet.roll_out(waves=waves({"count": 1, "soak": "2s"}))
+    rollout = fleet.roll_out(waves=waves(LONG_SOAK))
 
     rollout.wait_for_reason("AwaitingHealth", "Deployment w0: 0 of 1 pods are ready")
     rollout.lose_patience()
@@ -161,8 +162,10 @@ def test_max_unhealthy_lets_a_few_fail(fleet):
 
     names = fleet.populate(3, green=reconcile)
     fleet.controller()
-    rollout = fleet.roll_out(waves=waves(), health={"timeout": "5s", "maxUnhealthy": 1})
+    rollout = fleet.roll_out(waves=waves(LONG_SOAK), health={"timeout": "6s", "maxUnhealthy": 1})
+    rollout.wait_for_flight("Checking", "Ready is False")
 
+    rollout.change(waves=waves(1))
     status = rollout.wait_for_phase("Completed")
 
     assert fleet.owned_by("green") == set(names)
@@ -279,8 +282,7 @@ def test_rollback_frees_a_deletion_from_a_dead_version(fleet):
 
 def test_new_pod_template_restarts_only_what_has_moved(fleet):
     """https://github.com/elastic/cloud-on-k8s/issues/3479"""
-    reconcile = [run_image(lambda operator: operator.version), report()]
-    fleet.populate(100, blue=reconcile, green=reconcile)
+    fleet.populate(100, blue=[run_image("blue"), report()], green=[run_image("green"), report()])
     fleet.controller()
 
     fleet.roll_out(waves=waves({"count": 5, "pause": True})).wait_for_reason("AwaitingPromotion")

@@ -10,6 +10,7 @@ from .waiting import wait_for
 
 ROLLOUTS = Resource("baton.dev", "v1alpha1", "operatorrollouts", "OperatorRollout", False)
 FINAL_PHASES = ("Completed", "RolledBack", "Halted")
+LONG_SOAK = {"count": 1, "soak": "1h"}  # A first wave that gives a test all the time it needs.
 
 
 def waves(*sizes):
