@@ -44,7 +44,7 @@ def test_a_part_gets_only_its_rights(sandbox):
         for resource in rule["resources"]
     }
     workloads = ["deployments", "statefulsets", "daemonsets", "pods"]
-    assert rights == dict.fromkeys(workloads, {"list", "watch"}) | {
+    assert rights == {kind: {"list", "watch"} for kind in workloads} | {
         "operatorrollouts": {"get", "list", "watch"},
         "operatorrollouts/status": {"patch"},
         "leases": {"list", "watch", "patch"},
