@@ -1,7 +1,7 @@
 # make            build build/baton
 # make test       run the unit and end-to-end tests (T=EXPR: only the matching end-to-end tests)
 # make interop    hand off between real controller-runtime and kopf operators (needs Go and PyPI)
-# make demo       hand 200 Deployments from one controller manager to another
+# make demo       roll 200 Deployments over to a newer controller manager, in waves
 # make lint, make format, make clean
 #
 # SANITIZE=1 builds with ASan and UBSan; WERROR=1 makes warnings errors.

@@ -1,4 +1,4 @@
-"""Moves Deployments from one stock controller manager to another while they are being changed."""
+"""Rolls Deployments over to a newer stock controller manager while they are being changed."""
 
 import os
 import signal
@@ -9,6 +9,7 @@ import tempfile
 from contextlib import suppress
 
 from harness.cluster import Cluster
+from harness.controller import Controller, Installation
 from harness.programs import kubernetes_program
 from harness.resources import DEPLOYMENTS
 from harness.sandbox import Sandbox
@@ -17,6 +18,7 @@ from harness.sidecar import TEST_TIMINGS
 from harness.waiting import wait_for
 
 COUNT = 200
+OPERATOR = "deployment-controller"
 CHANGES_PER_SECOND = 25
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -65,27 +67,33 @@ def demo(sandbox):
     namespace = cluster.create_namespace("demo")
     kubeconfig = cluster.kubeconfig("admin", namespace=namespace)
     scenario = Scenario(sandbox, cluster, namespace)
-    default_timings = dict.fromkeys(TEST_TIMINGS) | {"log_level": None}
+    flags = dict.fromkeys(TEST_TIMINGS) | {"log_level": None, "operator": OPERATOR}
     terminal = {name: os.environ.get(name) for name in ("TERM", "NO_COLOR", "COLUMNS")}
 
     def baton(*args):
         say(f"\n$ baton {' '.join(args)}")
         sandbox.baton(*args, kubeconfig=kubeconfig, env=terminal, stdout=None, stderr=None)
 
+    say("Applying `baton install`, and starting the controller with the rights that it prints")
+    Controller(sandbox, Installation(sandbox, cluster, "rollout", [DEPLOYMENTS]))
     say(f"Creating {COUNT} Deployments")
     names = scenario.create(COUNT)
     say(f"Starting blue: kube-controller-manager {version('blue')}, behind a sidecar")
-    scenario.start("blue", **default_timings)
+    scenario.start("blue", **flags)
     scenario.wait_for_owner("blue")
     say(f"Starting green: kube-controller-manager {version('green')}, behind a sidecar")
-    scenario.start("green", **default_timings)
+    scenario.start("green", **flags)
     scenario.settle()
     baton("status", str(DEPLOYMENTS))
 
     say(f"\nChanging {CHANGES_PER_SECOND} Deployments a second from now on")
     churn = scenario.churn(names, CHANGES_PER_SECOND, leaving="blue")
     wait_for(lambda: churn.changes >= CHANGES_PER_SECOND, "the changes to begin")
-    baton("handoff", str(DEPLOYMENTS), "--all", "--to", "green", "--wait", "--timeout", "50s")
+    # No pod runs here, so no Deployment becomes Available. Progressing needs only its controller.
+    baton(
+        "rollout", "start", OPERATOR, "--to", "green", "--waves", "1,25%,100%", "--soak", "2s",
+        "--max-in-flight", "50", "--health", "Progressing", "--watch",
+    )  # fmt: skip
     churn.stop()
     with suppress(AssertionError):  # What stays behind is counted in the report.
         scenario.settle(timeout=20)
