@@ -6,12 +6,16 @@ struct map_slot {
     void *value;
 };
 
+uint64_t hash_more(uint64_t hash, struct span bytes)
+{
+    for (size_t i = 0; i < bytes.size; i++)
+        hash = (hash ^ (unsigned char)bytes.data[i]) * 0x100000001b3U;
+    return hash;
+}
+
 uint64_t hash_text(const char *text)
 {
-    uint64_t hash = 0xcbf29ce484222325U;
-    for (; *text; text++)
-        hash = (hash ^ (unsigned char)*text) * 0x100000001b3U;
-    return hash;
+    return hash_more(0xcbf29ce484222325U, span_of(text));
 }
 
 /* The key's slot, or the unused one where it belongs. */

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/mem.h"
+#include "base/span.h"
 
 struct map {
     struct map_slot *slots;
@@ -27,5 +28,7 @@ void map_free(struct map *map); /* the table alone */
 
 /* FNV-1a. Stored names are derived from it, so it must never change. */
 uint64_t hash_text(const char *text);
+/* Goes on from an earlier hash. */
+uint64_t hash_more(uint64_t hash, struct span bytes);
 
 #endif

@@ -22,7 +22,7 @@ static struct log_options logging;
 
 static int run(const struct arguments *arguments UNUSED, struct error *err)
 {
-    if (parts_check(&options.parts, err) < 0 ||
+    if (parts_check(&options.parts, err) < 0 || gate_options_check(&options.gate, err) < 0 ||
         lock_timings_check(options.lease_duration, options.write_timeout, err) < 0 ||
         log_start(logging.level, logging.format, err) < 0)
         return MISUSE;
@@ -37,6 +37,7 @@ const struct command command_controller = {
                "`baton install` prints the manifests that run it in a cluster.",
     .example = "baton controller -n baton-system --metrics-address :8080",
     .groups = (const struct flag_group[]){ { flags, &options },
+                                           { gate_flags, &options.gate },
                                            { daemon_flags, &options.daemon },
                                            { log_flags, &logging },
                                            { kube_flags, &options.daemon.kube },

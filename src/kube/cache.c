@@ -9,7 +9,7 @@ struct cache {
     char *api_version, *kind;
     struct watch *watch;
     struct map entries;
-    bool listed, listing;
+    bool listed, listing, narrowed;
     struct error problem;
 };
 
@@ -83,7 +83,9 @@ void cache_learn(struct cache *cache, struct span object)
         return;
     AUTO_FREE char *key = object_key(meta.namespace, meta.name);
     const struct cached *old = map_get(&cache->entries, key);
-    if (old && meta.version > old->version)
+    bool unheard_of = !old && !cache->narrowed && cache_listed(cache) &&
+                      meta.version > version_number(watch_position(cache->watch));
+    if (old ? meta.version > old->version : unheard_of)
         store(cache, key, object, &meta);
 }
 
@@ -119,8 +121,12 @@ struct cache *cache_new(struct kube *kube, const struct watch_options *options,
     static const struct watch_handler watching = { on_list_begin, on_object, on_list_end,
                                                    on_failed };
     struct cache *cache = NEW(struct cache);
-    *cache = (struct cache){ *handler, arg, kind_api_version(options->kind),
+    *cache = (struct cache){ *handler,
+                             arg,
+                             kind_api_version(options->kind),
                              xstrdup(options->kind->kind),
+                             .narrowed = options->namespace || options->label_selector ||
+                                         options->field_selector,
                              .watch = watch_start(kube, options, &watching, cache) };
     return cache;
 }
@@ -141,6 +147,18 @@ void cache_free(struct cache *cache)
 bool cache_listed(const struct cache *cache)
 {
     return cache->listed && !cache->listing;
+}
+
+int64_t cache_read_at(const struct cache *cache)
+{
+    return cache_listed(cache) && watch_current(cache->watch) ? watch_list_asked_at(cache->watch)
+                                                              : 0;
+}
+
+void cache_relist(struct cache *cache)
+{
+    cache->listing = true;
+    watch_relist(cache->watch);
 }
 
 const char *cache_problem(const struct cache *cache)

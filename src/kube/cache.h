@@ -33,13 +33,16 @@ struct cache *cache_new(struct kube *kube, const struct watch_options *options,
 void cache_free(struct cache *cache); /* accepts NULL */
 
 bool cache_listed(const struct cache *cache);
+/* When its list was asked for, by clock_now(); 0 unless it has listed and is up to date. */
+int64_t cache_read_at(const struct cache *cache);
+void cache_relist(struct cache *cache);
 /* Why it is not up to date, or NULL. */
 const char *cache_problem(const struct cache *cache);
 const struct cached *cache_get(const struct cache *cache, const char *key);
 const struct map *cache_entries(const struct cache *cache); /* of struct cached */
 
-/* Takes the reply to a write, if that is a newer version of an object that it holds, so that a
- * writer sees its own change before the watch brings it. */
+/* Takes the reply to a write, so that a writer sees its own change before the watch brings
+ * it. A cache with a namespace or a selector takes only objects that it holds already. */
 void cache_learn(struct cache *cache, struct span object);
 
 #endif

@@ -12,6 +12,7 @@ struct resource {
     struct kind kind;
     char *key;
     const char *singular;
+    bool collectable;
     struct vec short_names;
 };
 
@@ -58,6 +59,11 @@ static void add_resource(struct catalog *catalog, const struct served_version *v
     }
     resource->kind = kind;
     resource->singular = either(catalog, item, "singularResource", "singularName");
+    struct span verbs = scan_get(item, "verbs");
+    resource->collectable =
+        span_contains(verbs, "\"list\"") && span_contains(verbs, "\"watch\"") &&
+        span_contains(verbs, "\"delete\"") &&
+        !(same(kind.plural, "events") && (!*kind.group || same(kind.group, "events.k8s.io")));
     vec_free_all(&resource->short_names);
     for (struct scan it = scan_array(scan_get(item, "shortNames")); scan_next(&it);)
         if (scan_is_string(it.value))
@@ -97,6 +103,17 @@ void catalog_free(struct catalog *catalog)
     map_free(&catalog->strings);
     vec_free(&catalog->served);
     vec_free_all(&catalog->unreadable);
+}
+
+void catalog_collectable(const struct catalog *catalog, struct vec *kinds)
+{
+    VEC_FOREACH (struct resource *, resource, &catalog->served) {
+        bool other_version = false;
+        VEC_FOREACH (const struct kind *, kind, kinds)
+            other_version |= kind_same(kind, &resource->kind);
+        if (resource->collectable && !other_version)
+            vec_push(kinds, &resource->kind);
+    }
 }
 
 static bool has_full_name(const struct resource *resource, const char *name)

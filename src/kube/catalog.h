@@ -26,7 +26,8 @@ struct catalog {
 void catalog_update(struct catalog *catalog, const struct vec *versions);
 void catalog_free(struct catalog *catalog);
 
-/* See discovery_resolve() and discovery_by_kind(). */
+/* See their namesakes in discovery.h. */
+void catalog_collectable(const struct catalog *catalog, struct vec *kinds);
 const struct kind *catalog_resolve(const struct catalog *catalog, const char *spelling,
                                    struct error *err);
 const struct kind *catalog_by_kind(const struct catalog *catalog, const char *api_version,

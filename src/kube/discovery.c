@@ -290,3 +290,13 @@ const struct kind *discovery_by_kind(const struct discovery *discovery, const ch
 {
     return catalog_by_kind(&discovery->catalog, api_version, kind);
 }
+
+void discovery_collectable(const struct discovery *discovery, struct vec *kinds)
+{
+    catalog_collectable(&discovery->catalog, kinds);
+}
+
+const struct vec *discovery_unreadable(const struct discovery *discovery)
+{
+    return &discovery->catalog.unreadable;
+}

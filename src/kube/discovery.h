@@ -28,6 +28,10 @@ int discovery_load(struct discovery *discovery, struct error *err);
 /* Any of kubectl's spellings: deploy, Deployment, deployments.apps, deployments.v1.apps. */
 const struct kind *discovery_resolve(const struct discovery *discovery, const char *spelling,
                                      struct error *err);
+/* Adds one version of each kind that the garbage collector looks after, and so can be a child. */
+void discovery_collectable(const struct discovery *discovery, struct vec *kinds);
+/* The apiVersions that the last load could not read. */
+const struct vec *discovery_unreadable(const struct discovery *discovery);
 /* For an ownerReference. Falls back to the group's other versions; NULL if there is none. */
 const struct kind *discovery_by_kind(const struct discovery *discovery, const char *api_version,
                                      const char *kind);

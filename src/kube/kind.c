@@ -6,6 +6,9 @@
 
 const struct kind kind_lease = { "coordination.k8s.io", "v1", "leases", "Lease", true };
 
+const struct kind kind_crd = { "apiextensions.k8s.io", "v1", "customresourcedefinitions",
+                               "CustomResourceDefinition", false };
+
 static void add_segment(struct buf *path, const char *segment)
 {
     if (is_empty(segment))
@@ -39,6 +42,11 @@ char *kind_api_version(const struct kind *kind)
 {
     return is_empty(kind->group) ? xstrdup(kind->version)
                                  : format("%s/%s", kind->group, kind->version);
+}
+
+bool kind_same(const struct kind *a, const struct kind *b)
+{
+    return same(a->group, b->group) && same(a->plural, b->plural);
 }
 
 bool kind_is_referred_to(const struct kind *kind, struct span reference)

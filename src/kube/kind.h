@@ -10,7 +10,7 @@ struct kind {
     bool namespaced;
 };
 
-extern const struct kind kind_lease;
+extern const struct kind kind_lease, kind_crd;
 
 /* Each returns a string to be freed. */
 /* With no name, the collection; with no namespace, that of all namespaces. NULL is "". */
@@ -18,6 +18,8 @@ char *kind_path(const struct kind *kind, const char *namespace, const char *name
 char *kind_name(const struct kind *kind);        /* deployments.apps */
 char *kind_api_version(const struct kind *kind); /* apps/v1 */
 
+/* Whether they are one kind, in whatever versions. */
+bool kind_same(const struct kind *a, const struct kind *b);
 /* Whether an ownerReference, as JSON text, is to this kind in any version. */
 bool kind_is_referred_to(const struct kind *kind, struct span reference);
 

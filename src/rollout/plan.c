@@ -150,6 +150,7 @@ static void set_conditions(struct round *round)
     bool recovered = json_integer_at(status, "rollback.healthyAgain") ==
                      json_integer_at(status, "rollback.total");
     const char *phase = json_string_at(status, "phase"), *failure = json_string_at(run, "reason");
+    round->plan->undoing = failure != NULL;
     status_set_text(status, "targetVersion", round->spec->to);
     status_set_text(status, "observedVersion",
                     completed ? round->spec->to
@@ -159,8 +160,9 @@ static void set_conditions(struct round *round)
                      completed || back ? round->message
                                        : "no one version has all the resources yet");
     status_condition(status, pass, "Progressing",
-                     !rollout_phase_is_final(phase) && !same(phase, "Paused"), round->reason,
-                     round->message);
+                     !rollout_phase_is_final(phase) && !same(phase, "Paused") &&
+                         !same(phase, "Pending"),
+                     round->reason, round->message);
     if (failure)
         status_condition(status, pass, "Degraded", true, failure, json_string_at(run, "message"));
     else

@@ -15,6 +15,7 @@ struct running_part {
 };
 
 struct controller {
+    const struct controller_options *options;
     struct daemon *daemon;
     struct leadership leadership;
     struct vec parts;
@@ -23,8 +24,16 @@ struct controller {
     unsigned leading_term; /* 0: not leading */
 };
 
+static void on_gate_changed(void *arg)
+{
+    VEC_FOREACH (struct running_part *, running, &((struct controller *)arg)->parts)
+        executor_gate_changed(running->executor);
+}
+
 static void set_leading(struct controller *controller, unsigned term)
 {
+    struct leadership *leadership = &controller->leadership;
+    const struct gate_options *gate = &controller->options->gate;
     if (term == controller->leading_term)
         return;
     log_info(term ? "leading" : "no longer leading");
@@ -32,9 +41,21 @@ static void set_leading(struct controller *controller, unsigned term)
     VEC_FOREACH (struct running_part *, running, &controller->parts) {
         executor_stop(take(&running->executor));
         if (term)
-            running->executor =
-                executor_start(running->part, &controller->leadership, &running->counters);
+            running->executor = executor_start(running->part, leadership, &running->counters);
     }
+    /* Its keys expire, by when the next leader has taken up the work under its own. */
+    keeper_free(take(&leadership->keeper));
+    if (term && gate_condition(gate))
+        leadership->keeper =
+            keeper_new(leadership->kube, leadership->events, gate, on_gate_changed, controller);
+}
+
+static bool has_surveyed(const struct controller *controller)
+{
+    VEC_FOREACH (const struct running_part *, running, &controller->parts)
+        if (!executor_surveyed(running->executor))
+            return false;
+    return true;
 }
 
 static void review(void *arg)
@@ -50,6 +71,8 @@ static void review(void *arg)
         timer_by(controller->review, leadership->unsettled_until);
     if (settled && !leadership->stopping)
         set_leading(controller, term);
+    if (leadership->keeper)
+        keeper_set_unsure(leadership->keeper, !has_surveyed(controller));
     if (settled && leadership->stopping)
         lock_want(leadership->lock, false);
     if (lock_at_rest(leadership->lock))
@@ -59,12 +82,6 @@ static void review(void *arg)
 static void review_soon(void *arg)
 {
     timer_after(((struct controller *)arg)->review, 0);
-}
-
-static void on_write_ended(void *arg)
-{
-    if (((struct controller *)arg)->leadership.stopping)
-        review_soon(arg);
 }
 
 static void on_stop(void *arg)
@@ -120,6 +137,7 @@ static void add_metrics(struct buf *out, void *arg)
             metric_line(out, counters[i].name, (double)value, "part", running->part->name, NULL);
         }
     }
+    keeper_metrics(controller->leadership.keeper, out);
     metric_head(out, "baton_condition", "gauge",
                 "1 if the object's condition is True; from the leader.");
     VEC_FOREACH (const struct running_part *, running, &controller->parts)
@@ -163,7 +181,7 @@ static int start(struct controller *controller, const struct controller_options 
                                        .discovery = discovery_new(kube),
                                        .events = events_new(kube, "baton-controller"),
                                        .write_timeout = options->write_timeout,
-                                       .write_ended = on_write_ended,
+                                       .changed = review_soon,
                                        .arg = controller };
     if (discovery_load(leadership->discovery, err) < 0 ||
         choose_parts(controller, &options->parts, known, err) < 0 ||
@@ -205,7 +223,7 @@ int controller_run(const struct controller_options *options, const struct part *
                    struct error *err)
 {
     static const struct daemon_handler handler = { add_metrics, on_stop };
-    AUTO(finish) struct controller controller = { 0 };
+    AUTO(finish) struct controller controller = { .options = options };
     if (start(&controller, options, known, err) < 0)
         return -1;
     daemon_run(controller.daemon, &handler, &controller, 2 * options->write_timeout + 5 * SECOND);

@@ -4,6 +4,7 @@
 
 #include "base/duration.h"
 #include "runtime/daemon.h"
+#include "runtime/keeper.h"
 #include "runtime/part.h"
 
 #define CONTROLLER_LEASE "baton" /* an operator's Leases all start with "baton-" */
@@ -12,11 +13,12 @@ struct controller_options {
     struct daemon_options daemon;
     struct vec parts; /* names; none: all whose CRDs exist */
     int64_t lease_duration, write_timeout;
+    struct gate_options gate;
 };
 
-#define CONTROLLER_DEFAULTS                                         \
-    {                                                               \
-        .lease_duration = 15 * SECOND, .write_timeout = 10 * SECOND \
+#define CONTROLLER_DEFAULTS                                                                \
+    {                                                                                      \
+        .lease_duration = 15 * SECOND, .write_timeout = 10 * SECOND, .gate = GATE_DEFAULTS \
     }
 
 /* `known` ends with NULL. Runs until a signal. */

@@ -28,6 +28,7 @@ struct task {
     struct vec pupils;
     struct map failures;
     int64_t not_before;
+    bool awaits_gate;
 
     /* The pass under way. */
     json_t *object;
@@ -114,7 +115,7 @@ static void end_request(struct request *request, bool outcome_unknown)
     if (outcome_unknown)
         task->not_before = leadership->unsettled_until = clock_now() + leadership->write_timeout;
     leadership->writes--;
-    leadership->write_ended(leadership->arg);
+    leadership->changed(leadership->arg);
     vec_remove(&task->requests, request);
     free(request);
 }
@@ -254,6 +255,35 @@ static void write_status(struct task *task)
     send_step(task, &(struct step){ NULL, "PATCH", TYPE_JSON_PATCH, path, body }, true);
 }
 
+static void set_busy(const struct task *task, bool busy)
+{
+    const struct executor *executor = task->executor;
+    AUTO_FREE char *key = format("%s %s", executor->part->kind->kind, task->key);
+    if (executor->leadership->keeper)
+        keeper_set(executor->leadership->keeper, key, busy);
+}
+
+static void pass_gate(struct task *task, const struct pass *pass)
+{
+    const struct keeper *keeper = task->executor->leadership->keeper;
+    struct plan *plan = &task->plan;
+    const json_t *status = plan->status ? plan->status : json_object_get(task->object, "status");
+    bool busy =
+        same(json_string_at(status_find_condition(status, "Progressing"), "status"), "True");
+    set_busy(task, busy);
+    task->awaits_gate =
+        keeper && busy && plan->steps.count && !plan->undoing && !keeper_shut(keeper);
+    if (!task->awaits_gate)
+        return;
+    plan_drop_steps(plan);
+    if (plan->status)
+        status_condition(plan->status, pass, "Progressing", true, "AwaitingGate",
+                         "waiting for OLM to hold back Baton's own upgrade");
+    if (plan->status && keeper_problem(keeper))
+        status_condition(plan->status, pass, "Degraded", true, GATE_ERROR_REASON,
+                         keeper_problem(keeper));
+}
+
 static void run_pass(struct task *task, const struct cached *entry)
 {
     struct pass pass = { .failures = &task->failures, .now = clock_now(), .wall = clock_wall() };
@@ -270,6 +300,7 @@ static void run_pass(struct task *task, const struct cached *entry)
         log_warning("%s %s cannot be read, and is left alone", task->executor->part->kind->kind,
                     task->key);
 
+    pass_gate(task, &pass);
     if (task->plan.status &&
         !json_equal(task->plan.status, json_object_get(task->object, "status")))
         write_status(task);
@@ -304,8 +335,10 @@ static void work(const char *key, void *arg)
     struct executor *executor = arg;
     const struct cached *entry = cache_get(executor->objects, key);
     struct task *task = map_get(&executor->tasks, key);
-    if (task && (!entry || !same(entry->uid, task->uid)))
+    if (task && (!entry || !same(entry->uid, task->uid))) {
+        set_busy(task, false);
         task_free(take(&task));
+    }
     if (!entry || !cache_listed(executor->objects) || executor->leadership->stopping) {
         queue_done(executor->queue, key, 0);
         return;
@@ -315,6 +348,7 @@ static void work(const char *key, void *arg)
         *task =
             (struct task){ .executor = executor, .key = xstrdup(key), .uid = xstrdup(entry->uid) };
         map_put(&executor->tasks, task->key, task);
+        executor->leadership->changed(executor->leadership->arg);
     }
     if (clock_now() < task->not_before)
         queue_done(executor->queue, key, task->not_before);
@@ -330,6 +364,7 @@ static void on_object_changed(const struct cached *changed, bool gone, void *arg
         log_warning("%s", problem);
     if (gone)
         queue_add(executor->queue, changed->key);
+    executor->leadership->changed(executor->leadership->arg);
     if (!cache_listed(executor->objects))
         return;
     MAP_FOREACH (const struct cached *, entry, cache_entries(executor->objects))
@@ -362,6 +397,21 @@ void executor_stop(struct executor *executor)
     queue_free(executor->queue);
     cache_free(executor->objects);
     free(executor);
+}
+
+bool executor_surveyed(const struct executor *executor)
+{
+    MAP_FOREACH (const struct cached *, entry, cache_entries(executor->objects))
+        if (!map_get(&executor->tasks, entry->key))
+            return false;
+    return cache_listed(executor->objects);
+}
+
+void executor_gate_changed(struct executor *executor)
+{
+    MAP_FOREACH (struct task *, task, &executor->tasks)
+        if (task->awaits_gate)
+            task_wake(task);
 }
 
 const struct cache *executor_objects(const struct executor *executor)

@@ -4,6 +4,7 @@
 
 #include "kube/events.h"
 #include "kube/lock.h"
+#include "runtime/keeper.h"
 #include "runtime/part.h"
 
 /* What a controller lends to its executors. */
@@ -12,12 +13,13 @@ struct leadership {
     struct discovery *discovery;
     struct events *events;
     struct lock *lock;
+    struct keeper *keeper; /* NULL without OLM */
     int64_t write_timeout;
     bool stopping; /* start no more writes */
 
-    size_t writes;           /* in flight */
-    int64_t unsettled_until; /* one of unknown outcome may land until then */
-    void (*write_ended)(void *arg);
+    size_t writes;              /* in flight */
+    int64_t unsettled_until;    /* one of unknown outcome may land until then */
+    void (*changed)(void *arg); /* a write has ended, or an object has come */
     void *arg;
 };
 
@@ -28,6 +30,10 @@ struct part_counters {
 struct executor *executor_start(const struct part *part, struct leadership *leadership,
                                 struct part_counters *counters);
 void executor_stop(struct executor *executor); /* accepts NULL */
+/* Whether it has told the keeper of every object. */
+bool executor_surveyed(const struct executor *executor);
+/* Plans again for the objects that wait for the gate. */
+void executor_gate_changed(struct executor *executor);
 const struct cache *executor_objects(const struct executor *executor);
 
 #endif

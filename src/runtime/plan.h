@@ -24,6 +24,9 @@ struct plan {
     /* The steps do not rest on one another: they run at once, and one that fails stops no other.
      * Otherwise they run in order, up to the first that fails. */
     bool independent;
+    /* While its Progressing condition is True, an object holds the upgrade gate, and its steps wait
+     * until that is shut: unless they only undo earlier ones. */
+    bool undoing;
     int64_t wake_at; /* by pass.now; 0: when something changes */
 };
 

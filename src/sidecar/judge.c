@@ -54,7 +54,7 @@ static struct verdict judge_shared(struct sidecar *sidecar, const struct attribu
 {
     struct resource *lease = sidecar->ledger.default_owner;
     struct blind_spots spots = sight_blind_spots(sidecar->sight);
-    bool crd = route_is(attribution->route, "apiextensions.k8s.io", "customresourcedefinitions");
+    bool crd = route_is(attribution->route, kind_crd.group, kind_crd.plural);
     judgement->shared = true;
     judgement->spot = spots.hidden           ? spots.hidden
                       : spots.falsely_absent ? spots.falsely_absent
