@@ -1,9 +1,10 @@
 #include "cli/parts.h"
 
 #include "cli/command.h"
+#include "migration/migration.h"
 #include "rollout/rollout.h"
 
-const struct part *const all_parts[] = { &part_rollout, NULL };
+const struct part *const all_parts[] = { &part_rollout, &part_migration, NULL };
 
 int parts_check(const struct vec *names, struct error *err)
 {

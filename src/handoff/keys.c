@@ -1,11 +1,11 @@
 #include "handoff/keys.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/json.h"
 #include "base/text.h"
 #include "baton/ownership.h"
+#include "kube/edit.h"
 
 int keys_init(struct keys *keys, const char *prefix, struct error *err)
 {
@@ -56,14 +56,6 @@ int owner_id_check(const char *id, const char *what, struct error *err)
     if (!baton_owner_id_valid(id))
         return fail(err, "%s \"%s\" is not a valid label value: " LABEL_VALUE_RULE, what, id);
     return 0;
-}
-
-static char *metadata_patch(json_t *metadata, int64_t version)
-{
-    if (version)
-        json_object_set_new(metadata, "resourceVersion", json_sprintf("%" PRId64, version));
-    json_auto_t *patch = json_build("{s:o}", "metadata", metadata);
-    return json_text(patch);
 }
 
 char *desire_patch(const struct keys *keys, const char *id, int64_t version)

@@ -144,6 +144,23 @@ void cache_free(struct cache *cache)
     free(cache);
 }
 
+struct cache *cache_observed_new(struct kube *kube, const struct watch_options *options,
+                                 const struct cache_handler *handler, void *arg,
+                                 const struct cache_observer *observer)
+{
+    struct cache *cache = cache_new(kube, options, handler, arg);
+    if (observer->cache)
+        observer->cache(cache, true, observer->arg);
+    return cache;
+}
+
+void cache_observed_free(struct cache *cache, const struct cache_observer *observer)
+{
+    if (cache && observer->cache)
+        observer->cache(cache, false, observer->arg);
+    cache_free(cache);
+}
+
 bool cache_listed(const struct cache *cache)
 {
     return cache->listed && !cache->listing;

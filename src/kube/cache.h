@@ -32,6 +32,21 @@ struct cache *cache_new(struct kube *kube, const struct watch_options *options,
                         const struct cache_handler *handler, void *arg);
 void cache_free(struct cache *cache); /* accepts NULL */
 
+/* Whoever decides from a set of caches that come and go. */
+struct cache_observer {
+    void (*changed)(void *arg);
+    /* Optional. A cache that should learn from the observer's writes has come, or is about to go.
+     */
+    void (*cache)(struct cache *cache, bool present, void *arg);
+    void *arg;
+};
+
+/* cache_new() and cache_free(), which tell the observer. */
+struct cache *cache_observed_new(struct kube *kube, const struct watch_options *options,
+                                 const struct cache_handler *handler, void *arg,
+                                 const struct cache_observer *observer);
+void cache_observed_free(struct cache *cache, const struct cache_observer *observer);
+
 bool cache_listed(const struct cache *cache);
 /* When its list was asked for, by clock_now(); 0 unless it has listed and is up to date. */
 int64_t cache_read_at(const struct cache *cache);

@@ -1,5 +1,7 @@
 #include "kube/edit.h"
 
+#include <inttypes.h>
+
 #include "base/scan.h"
 
 /* An absent value removes the member. */
@@ -54,4 +56,12 @@ void buf_add_edited_json(struct buf *out, struct span object, const struct meta_
     } else {
         buf_add_span(out, object);
     }
+}
+
+char *metadata_patch(json_t *metadata, int64_t version)
+{
+    if (version)
+        json_object_set_new(metadata, "resourceVersion", json_sprintf("%" PRId64, version));
+    json_auto_t *patch = json_build("{s:o}", "metadata", metadata);
+    return json_text(patch);
 }

@@ -7,16 +7,6 @@
 const struct kind kind_rollout = { "baton.dev", "v1alpha1", "operatorrollouts", "OperatorRollout",
                                    false };
 
-static void on_changed(void *task)
-{
-    task_wake(task);
-}
-
-static void on_cache(struct cache *cache, bool present, void *task)
-{
-    task_teach(task, cache, present);
-}
-
 static const char *find_ahead(const struct task *task, const json_t *object)
 {
     const char *ahead = NULL;
@@ -34,7 +24,7 @@ static const char *find_ahead(const struct task *task, const json_t *object)
 
 static void plan(struct task *task, const struct pass *pass, struct plan *ret)
 {
-    static const struct tracker_handler handler = { on_changed, on_cache };
+    struct cache_observer observer = task_observer(task);
     struct tracker **tracker = (struct tracker **)task_state(task);
     bool open = rollout_is_open(pass->object);
     const char *ahead = open ? find_ahead(task, pass->object) : NULL;
@@ -42,7 +32,7 @@ static void plan(struct task *task, const struct pass *pass, struct plan *ret)
     if (*tracker && (!its_turn || !tracker_fits(*tracker, pass->object)))
         tracker_free(take(tracker));
     if (its_turn && !*tracker)
-        *tracker = tracker_new(task_kube(task), task_discovery(task), pass->object, &handler, task);
+        *tracker = tracker_new(task_kube(task), task_discovery(task), pass->object, &observer);
 
     AUTO(rollout_spec_free) struct rollout_spec spec = { 0 };
     rollout_spec_read(&spec, pass->object);

@@ -110,7 +110,7 @@ json_t *rollout_preview(struct kube *kube, struct discovery *discovery, const js
 {
     bool changed = false;
     struct tracker *tracker = tracker_new(
-        kube, discovery, object, &(struct tracker_handler){ .changed = set_flag }, &changed);
+        kube, discovery, object, &(struct cache_observer){ .changed = set_flag, .arg = &changed });
     const struct rollout_view *view;
     while (view = tracker_view(tracker), !view->known && !view->problem) {
         changed = false;

@@ -16,8 +16,7 @@ struct feed {
 struct tracker {
     struct kube *kube;
     struct discovery *discovery;
-    struct tracker_handler handler;
-    void *arg;
+    struct cache_observer observer;
     json_t *object; /* which `spec` borrows from */
     struct rollout_spec spec;
 
@@ -37,13 +36,7 @@ struct tracker {
 static void notify(void *arg)
 {
     const struct tracker *tracker = arg;
-    tracker->handler.changed(tracker->arg);
-}
-
-static void offer_cache(const struct tracker *tracker, struct cache *cache, bool present)
-{
-    if (tracker->handler.cache)
-        tracker->handler.cache(cache, present, tracker->arg);
+    tracker->observer.changed(tracker->observer.arg);
 }
 
 static void member_free(void *data)
@@ -90,8 +83,7 @@ static void on_member(const struct cached *entry UNUSED, bool gone UNUSED, void 
 static void stop_feeds(struct tracker *tracker)
 {
     VEC_FOREACH (struct feed *, feed, &tracker->feeds) {
-        offer_cache(tracker, feed->cache, false);
-        cache_free(feed->cache);
+        cache_observed_free(feed->cache, &tracker->observer);
     }
     vec_free_all(&tracker->feeds);
 }
@@ -131,10 +123,10 @@ static int start_feeds(struct tracker *tracker, struct error *err)
     VEC_FOREACH (const struct kind *, kind, &kinds) {
         struct feed *feed = NEW(struct feed);
         *feed = (struct feed){ tracker, kind,
-                               cache_new(tracker->kube, &(struct watch_options){ .kind = kind },
-                                         &handler, feed) };
+                               cache_observed_new(tracker->kube,
+                                                  &(struct watch_options){ .kind = kind }, &handler,
+                                                  feed, &tracker->observer) };
         vec_push(&tracker->feeds, feed);
-        offer_cache(tracker, feed->cache, true);
     }
     return 0;
 }
@@ -150,11 +142,11 @@ static void on_lease(const struct cached *entry, bool gone, void *arg)
 }
 
 struct tracker *tracker_new(struct kube *kube, struct discovery *discovery, const json_t *object,
-                            const struct tracker_handler *handler, void *arg)
+                            const struct cache_observer *observer)
 {
     struct tracker *tracker = NEW(struct tracker);
     *tracker =
-        (struct tracker){ kube, discovery, *handler, arg,
+        (struct tracker){ kube, discovery, *observer,
                           .object = json_build("{s:o}", "spec",
                                                json_deep_copy(json_object_get(object, "spec"))) };
     rollout_spec_read(&tracker->spec, tracker->object);
@@ -167,9 +159,8 @@ struct tracker *tracker_new(struct kube *kube, struct discovery *discovery, cons
     struct watch_options leases = { .kind = &kind_lease,
                                     .namespace = spec->namespace,
                                     .label_selector = selector };
-    tracker->leases =
-        cache_new(kube, &leases, &(struct cache_handler){ .changed = on_lease }, tracker);
-    offer_cache(tracker, tracker->leases, true);
+    tracker->leases = cache_observed_new(
+        kube, &leases, &(struct cache_handler){ .changed = on_lease }, tracker, observer);
     tracker->workloads = workloads_new(kube, notify, tracker);
     tracker->rediscovery = timer_new(kube_loop(kube), rediscover, tracker);
     return tracker;
@@ -180,8 +171,7 @@ void tracker_free(struct tracker *tracker)
     if (!tracker)
         return;
     stop_feeds(tracker);
-    offer_cache(tracker, tracker->leases, false);
-    cache_free(tracker->leases);
+    cache_observed_free(tracker->leases, &tracker->observer);
     workloads_free(tracker->workloads);
     discovery_cancel(tracker->discovering);
     timer_free(tracker->rediscovery);

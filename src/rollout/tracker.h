@@ -8,14 +8,8 @@
 
 struct tracker;
 
-struct tracker_handler {
-    void (*changed)(void *arg);
-    /* Optional. A cache that should hear of the rollout's writes has come, or is about to go. */
-    void (*cache)(struct cache *cache, bool present, void *arg);
-};
-
 struct tracker *tracker_new(struct kube *kube, struct discovery *discovery, const json_t *object,
-                            const struct tracker_handler *handler, void *arg);
+                            const struct cache_observer *observer);
 void tracker_free(struct tracker *tracker); /* accepts NULL */
 /* Whether it still tracks what this object's spec asks for. */
 bool tracker_fits(const struct tracker *tracker, const json_t *object);

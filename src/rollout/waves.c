@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "rollout/round.h"
 
+#define LEAST_CHECK SECOND
 #define MAX_OWNER_STOPS 3 /* in one wave */
 
 /* What has been found of the resources in this pass. */
@@ -75,8 +76,19 @@ static void check(struct survey *survey, const struct member *member, const json
 {
     struct round *round = survey->round;
     const struct rollout_spec *spec = round->spec;
-    if (member->health == HEALTH_WELL && member->shown)
+    /* Its old health still stands until the operator has acted, so it keeps its slot a moment. */
+    bool checking = same(json_string_at(old, "state"), "Checking");
+    int64_t held_until = !old ? 0
+                              : (checking ? status_time(old, "since") : round->pass->wall) +
+                                    MIN(LEAST_CHECK, survey->wave->soak);
+    bool well = member->health == HEALTH_WELL && member->shown;
+    if (well && round->pass->wall >= held_until)
         return;
+    if (well) {
+        await(survey, flight_add(round, survey->flights, old, member, "Checking", NULL));
+        plan_wake_at(round->plan, round->pass, held_until);
+        return;
+    }
     survey->sick += member->health == HEALTH_SICK;
     /* With this many being followed, a failure is certain to be noticed. */
     if (!old && json_array_size(survey->flights) > spec->max_in_flight + spec->max_unhealthy) {

@@ -71,11 +71,22 @@ void task_wake(struct task *task)
     queue_add(task->executor->queue, task->key);
 }
 
-void task_teach(struct task *task, struct cache *cache, bool taught)
+static void wake(void *task)
 {
+    task_wake(task);
+}
+
+static void teach(struct cache *cache, bool taught, void *arg)
+{
+    struct task *task = arg;
     vec_remove(&task->pupils, cache);
     if (taught)
         vec_push(&task->pupils, cache);
+}
+
+struct cache_observer task_observer(struct task *task)
+{
+    return (struct cache_observer){ wake, teach, task };
 }
 
 static void forget_failure(struct task *task, const char *name)
@@ -186,7 +197,8 @@ static void on_reply(const struct kube_reply *reply, void *arg)
         on_step_done(task, request->step, reply);
     else
         on_status_written(task, reply);
-    if (kube_ok(reply)) {
+    /* What a delete answers with is gone, or about to be. */
+    if (kube_ok(reply) && !(request->step && same(request->step->method, "DELETE"))) {
         cache_learn(task->executor->objects, reply->body);
         VEC_FOREACH (struct cache *, cache, &task->pupils)
             cache_learn(cache, reply->body);

@@ -27,7 +27,7 @@ struct discovery *task_discovery(const struct task *task);
 /* All objects of the part's kind, as JSON text. A change to any of them wakes every task. */
 const struct cache *task_siblings(const struct task *task);
 void task_wake(struct task *task);
-/* Has the cache learn from the replies to this task's writes, until it is told to stop. */
-void task_teach(struct task *task, struct cache *cache, bool taught);
+/* It wakes the task, and has its caches learn from the replies to the task's writes. */
+struct cache_observer task_observer(struct task *task);
 
 #endif

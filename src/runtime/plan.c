@@ -3,6 +3,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "kube/client.h"
+#include "kube/meta.h"
 
 struct step *plan_step(struct plan *plan, const char *name, const char *method, const char *path,
                        const char *type, char *body)
@@ -26,14 +27,32 @@ void plan_wake_at(struct plan *plan, const struct pass *pass, int64_t wall)
         plan->wake_at = earlier(plan->wake_at, pass->now + (wall - pass->wall));
 }
 
+struct step *plan_delete(struct plan *plan, const struct kind *kind, const char *namespace,
+                         const char *object, const char *uid, int64_t version)
+{
+    AUTO_FREE char *path = kind_path(kind, namespace, object), *plural = kind_name(kind);
+    AUTO_FREE char *key = object_key(namespace, object),
+                   *name = format("delete %s %s", plural, key);
+    json_auto_t *options = json_build("{s:s,s:{s:s,s:o*}}", "propagationPolicy", "Background",
+                                      "preconditions", "uid", uid, "resourceVersion",
+                                      version ? json_sprintf("%lld", (long long)version) : NULL);
+    return plan_step(plan, name, "DELETE", path, TYPE_JSON, json_text(options));
+}
+
+void plan_drop_step(struct plan *plan, struct step *step)
+{
+    vec_remove(&plan->steps, step);
+    free(step->name);
+    free(step->path);
+    free(step->body);
+    free(step);
+}
+
 void plan_drop_steps(struct plan *plan)
 {
-    VEC_FOREACH (struct step *, step, &plan->steps) {
-        free(step->name);
-        free(step->path);
-        free(step->body);
-    }
-    vec_free_all(&plan->steps);
+    while (plan->steps.count)
+        plan_drop_step(plan, plan->steps.items[0]);
+    vec_free(&plan->steps);
 }
 
 void plan_free(struct plan *plan)

@@ -49,8 +49,12 @@ struct step *plan_step(struct plan *plan, const char *name, const char *method, 
 /* A merge patch of one object. Takes over `patch`. */
 struct step *plan_patch(struct plan *plan, const char *name, const struct kind *kind,
                         const char *namespace, const char *object, char *patch);
+/* Deletes that very object, in the background; at any version if `version` is 0. */
+struct step *plan_delete(struct plan *plan, const struct kind *kind, const char *namespace,
+                         const char *object, const char *uid, int64_t version);
 /* Asks for another pass at a time by pass.wall, unless that has come. */
 void plan_wake_at(struct plan *plan, const struct pass *pass, int64_t wall);
+void plan_drop_step(struct plan *plan, struct step *step);
 void plan_drop_steps(struct plan *plan);
 void plan_free(struct plan *plan);
 

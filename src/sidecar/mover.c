@@ -30,6 +30,7 @@ struct job {
     enum move_step step;
     int64_t version, stale_below;
     char *from, *heir;
+    struct resource *guardian; /* whose release waits for this write; pinned */
 };
 
 static bool is_alive(const struct mover *mover, const char *id)
@@ -149,6 +150,12 @@ static struct job *job_new(struct mover *mover, struct resource *resource, enum 
                          .from = xstrdup(resource->marks.owner),
                          .heir = xstrdup(heir) };
     resource->pins++;
+    /* Or a resource could be adopted just after its adopter has ceased to be the default owner. */
+    if (step == MOVE_LABEL && resource != mover->sidecar->ledger.default_owner) {
+        job->guardian = guardian_of(mover, resource);
+        job->guardian->pins++;
+        job->guardian->writes++;
+    }
     vec_push(&mover->jobs, job);
     return job;
 }
@@ -157,6 +164,11 @@ static void job_free(struct job *job)
 {
     vec_remove(&job->mover->jobs, job);
     job->resource->pins--;
+    if (job->guardian) {
+        job->guardian->pins--;
+        job->guardian->writes--;
+        mover_hurry(job->mover, job->guardian);
+    }
     free(job->from);
     free(job->heir);
     free(job);

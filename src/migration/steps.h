@@ -1,0 +1,15 @@
+/* The writes of each stage. Pure. */
+#ifndef BATON_MIGRATION_STEPS_H
+#define BATON_MIGRATION_STEPS_H
+
+#include "migration/assess.h"
+#include "runtime/plan.h"
+
+/* Each step's name says what it does, in words fit for a person. */
+void steps_of_stage(struct plan *plan, const struct migration_spec *spec,
+                    const struct migration_view *view, const struct assessment *assessment);
+void steps_to_retire(struct plan *plan, const struct migration_view *view,
+                     const struct cached *original);
+void step_to_delete_crd(struct plan *plan, const struct migration_view *view);
+
+#endif

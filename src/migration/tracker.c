@@ -1,0 +1,352 @@
+#include "migration/tracker.h"
+
+#include "base/text.h"
+#include "kube/health.h"
+#include "migration/children.h"
+#include "migration/copy.h"
+#include "migration/studies.h"
+
+/* The data of a cached CRD. */
+struct definition {
+    bool is_old, is_new; /* if neither, nothing else is kept */
+    bool namespaced, served, has_status, established, terminating;
+    int64_t generation;
+    char plural[LABEL_VALUE_SIZE];
+};
+
+struct migration_tracker {
+    struct kube *kube;
+    struct discovery *discovery;
+    struct cache_observer observer;
+    json_t *object; /* which `spec` borrows from */
+    struct migration_spec spec;
+
+    struct cache *crds, *originals, *successors;
+    struct definition old, new; /* as the caches were started for */
+    struct children *children;
+    struct studies *studies;
+    bool kinds_changed;
+    struct migration_view view;
+    struct error problem;
+};
+
+static void notify(void *arg)
+{
+    const struct migration_tracker *tracker = arg;
+    tracker->observer.changed(tracker->observer.arg);
+}
+
+static void on_changed(const struct cached *entry UNUSED, bool gone UNUSED, void *arg)
+{
+    notify(arg);
+}
+
+static void on_crd_changed(const struct cached *entry, bool gone UNUSED, void *arg)
+{
+    ((struct migration_tracker *)arg)->kinds_changed |= entry != NULL;
+    notify(arg);
+}
+
+static bool defines(struct span spec, const struct kind *kind)
+{
+    return scan_equals(scan_get(spec, "group"), kind->group) &&
+           scan_equals(scan_path(spec, "names.kind"), kind->kind);
+}
+
+static void *extract_definition(struct span object, const struct meta *meta, const void *old UNUSED,
+                                void *arg)
+{
+    const struct migration_spec *migration = &((struct migration_tracker *)arg)->spec;
+    struct span spec = scan_get(object, "spec");
+    struct definition *definition = NEW(struct definition);
+    definition->is_old = defines(spec, &migration->from);
+    definition->is_new = defines(spec, &migration->to);
+    if (!definition->is_old && !definition->is_new)
+        return definition;
+    definition->namespaced = scan_equals(scan_get(spec, "scope"), "Namespaced");
+    definition->established =
+        scan_equals(scan_get(object_condition(object, "Established"), "status"), "True");
+    definition->terminating = meta->terminating;
+    definition->generation = meta->generation;
+    scan_copy(scan_path(spec, "names.plural"), definition->plural, sizeof definition->plural);
+    for (struct scan it = scan_array(scan_get(spec, "versions")); scan_next(&it);) {
+        if (scan_equals(scan_get(it.value, "name"),
+                        (definition->is_old ? migration->from : migration->to).version)) {
+            definition->served = span_is(scan_get(it.value, "served"), "true");
+            definition->has_status = scan_path(it.value, "subresources.status").data != NULL;
+        }
+    }
+    return definition;
+}
+
+static bool has_versions(struct span status)
+{
+    return scan_get(status, "targetVersion").data || scan_get(status, "observedVersion").data;
+}
+
+static void *extract_original(struct span object, const struct meta *meta, const void *old UNUSED,
+                              void *arg)
+{
+    const struct migration_spec *spec = &((struct migration_tracker *)arg)->spec;
+    struct original *original = NEW(struct original);
+    struct scan finalizers = scan_array(scan_get(meta->whole, "finalizers"));
+    *original = (struct original){
+        .fields = fields_digest(object),
+        .source = source_digest(spec, object, meta),
+        .status_members = status_members(object),
+        .held = true,
+        .migrated = scan_get(meta->annotations, MIGRATED_TO).data != NULL,
+        .terminating = meta->terminating,
+        .has_finalizers = scan_next(&finalizers),
+        .has_versions = has_versions(scan_get(object, "status")),
+    };
+    const char *key;
+    json_t *value;
+    json_object_foreach (spec->hold, key, value)
+        original->held &= scan_equals(scan_get(meta->annotations, key), json_string_value(value));
+    return original;
+}
+
+static void original_free(void *data)
+{
+    free(((struct original *)data)->status_members);
+    free(data);
+}
+
+static char *why_not_ready(const struct migration_spec *spec, struct span object)
+{
+    struct health_report report =
+        spec->wait_for ? health_by_probe(object, spec->wait_for) : (struct health_report){ 0 };
+    if (report.health != HEALTH_WELL)
+        return xstrdup(report.why);
+    struct span status = scan_get(object, "status");
+    AUTO_FREE char *target = scan_dup(scan_get(status, "targetVersion"));
+    AUTO_FREE char *observed = scan_dup(scan_get(status, "observedVersion"));
+    if (!has_versions(status) || (!is_empty(observed) && same(target, observed)))
+        return NULL;
+    return format("its targetVersion is \"%.64s\" and its observedVersion \"%.64s\"",
+                  or_empty(target), or_empty(observed));
+}
+
+static void *extract_successor(struct span object, const struct meta *meta, const void *old UNUSED,
+                               void *arg)
+{
+    char digest[24];
+    scan_copy(scan_get(meta->annotations, COPIED_DIGEST), digest, sizeof digest);
+    struct successor *successor = NEW(struct successor);
+    *successor = (struct successor){
+        .fields = fields_digest(object),
+        .copied_fields = strtoull(digest, NULL, 16),
+        .copied_from = scan_dup(scan_get(meta->annotations, COPIED_FROM)),
+        .status_members = status_members(object),
+        .not_ready = why_not_ready(&((struct migration_tracker *)arg)->spec, object),
+        .unfinished = scan_get(meta->annotations, COPY_UNFINISHED).data != NULL,
+        .terminating = meta->terminating,
+        .has_versions = has_versions(scan_get(object, "status")),
+    };
+    return successor;
+}
+
+static void successor_free(void *data)
+{
+    struct successor *successor = data;
+    free(successor->copied_from);
+    free(successor->status_members);
+    free(successor->not_ready);
+    free(successor);
+}
+
+static void stop_moving(struct migration_tracker *tracker)
+{
+    children_free(take(&tracker->children));
+    studies_free(take(&tracker->studies));
+    cache_observed_free(take(&tracker->successors), &tracker->observer);
+}
+
+static void stop_all(struct migration_tracker *tracker)
+{
+    stop_moving(tracker);
+    cache_observed_free(take(&tracker->originals), &tracker->observer);
+}
+
+static void clear_view(struct migration_view *view)
+{
+    static const struct map none;
+    vec_free(&view->children);
+    vec_free_all(&view->unchecked);
+    *view = (struct migration_view){ .originals = &none, .successors = &none, .studies = &none };
+}
+
+struct migration_tracker *migration_track(struct kube *kube, struct discovery *discovery,
+                                          const json_t *object,
+                                          const struct cache_observer *observer)
+{
+    static const struct cache_handler handler = { .extract = extract_definition,
+                                                  .changed = on_crd_changed };
+    struct migration_tracker *tracker = NEW(struct migration_tracker);
+    *tracker = (struct migration_tracker){
+        kube, discovery, *observer,
+        .object = json_build("{s:o}", "spec", json_deep_copy(json_object_get(object, "spec")))
+    };
+    migration_spec_read(&tracker->spec, tracker->object);
+    tracker->crds =
+        cache_new(kube, &(struct watch_options){ .kind = &kind_crd }, &handler, tracker);
+    return tracker;
+}
+
+void migration_untrack(struct migration_tracker *tracker)
+{
+    if (!tracker)
+        return;
+    stop_all(tracker);
+    cache_free(tracker->crds);
+    clear_view(&tracker->view);
+    json_decref(tracker->object);
+    free(tracker);
+}
+
+bool migration_tracks(const struct migration_tracker *tracker, const json_t *object)
+{
+    return json_equal(json_object_get(tracker->object, "spec"), json_object_get(object, "spec"));
+}
+
+static PRINTF(3, 4) bool cannot(struct migration_tracker *tracker, const char *reason,
+                                const char *template, ...)
+{
+    va_list arguments;
+    va_start(arguments, template);
+    AUTO_FREE char *message = vformat(template, arguments);
+    va_end(arguments);
+    error_set(&tracker->problem, "%s", message);
+    tracker->view.problem_reason = reason;
+    tracker->view.problem = tracker->problem.message;
+    return false;
+}
+
+/* A failed look-up is never taken for "there is none". */
+static bool is_read(struct migration_tracker *tracker, const struct cache *cache)
+{
+    if (cache_problem(cache))
+        return cannot(tracker, "CannotWatch", "%s", cache_problem(cache));
+    tracker->view.read_at =
+        MIN(tracker->view.read_at, cache == tracker->crds ? INT64_MAX : cache_read_at(cache));
+    return cache_listed(cache);
+}
+
+static const struct cached *find_crd(const struct migration_tracker *tracker, bool old)
+{
+    MAP_FOREACH (const struct cached *, entry, cache_entries(tracker->crds)) {
+        const struct definition *definition = entry->data;
+        if (old ? definition->is_old : definition->is_new)
+            return entry;
+    }
+    return NULL;
+}
+
+/* Fills in a kind from its CRD. True if that has changed since `known`. */
+static bool follow(struct definition *known, const struct definition *now, struct kind *kind)
+{
+    bool changed = known->generation != now->generation || !same(known->plural, now->plural);
+    *known = *now;
+    kind->plural = known->plural;
+    kind->namespaced = known->namespaced;
+    return changed;
+}
+
+static bool view_originals(struct migration_tracker *tracker)
+{
+    static const struct cache_handler handler = { extract_original, original_free, on_changed };
+    struct migration_view *view = &tracker->view;
+    struct kind *kind = &tracker->spec.from;
+    if (follow(&tracker->old, view->old_crd->data, kind))
+        stop_all(tracker);
+    if (!tracker->old.served)
+        return cannot(tracker, "UnknownKind",
+                      "the CRD %s does not serve %s; mend spec.from.version", view->old_crd->name,
+                      kind->version);
+    view->old_kind = kind;
+    view->old_crd_terminating = tracker->old.terminating;
+    if (!tracker->originals)
+        tracker->originals =
+            cache_observed_new(tracker->kube, &(struct watch_options){ .kind = kind }, &handler,
+                               tracker, &tracker->observer);
+    view->originals = cache_entries(tracker->originals);
+    /* A kind that is on its way out stops being served a moment before its CRD goes. */
+    return (view->old_crd_terminating && !view->originals->count) ||
+           is_read(tracker, tracker->originals);
+}
+
+static bool view_successors(struct migration_tracker *tracker)
+{
+    static const struct cache_handler handler = { extract_successor, successor_free, on_changed };
+    struct migration_view *view = &tracker->view;
+    struct kind *kind = &tracker->spec.to;
+    const struct cached *crd = find_crd(tracker, false);
+    const struct definition *definition = crd ? crd->data : NULL;
+    if (!definition || !definition->served || !definition->established || definition->terminating)
+        return cannot(tracker, "UnknownKind",
+                      "no CRD serves %s in %s/%s; install the new operator's CRDs", kind->kind,
+                      kind->group, kind->version);
+    if (definition->namespaced != tracker->old.namespaced)
+        return cannot(tracker, "ScopesDiffer",
+                      "one of the two kinds is namespaced and the other is not, so children could "
+                      "not follow");
+    /* With a new schema, every study is out of date. */
+    if (follow(&tracker->new, definition, kind))
+        stop_moving(tracker);
+    if (!tracker->successors) {
+        tracker->successors =
+            cache_observed_new(tracker->kube, &(struct watch_options){ .kind = kind }, &handler,
+                               tracker, &tracker->observer);
+        tracker->children =
+            children_new(tracker->kube, tracker->discovery, &tracker->spec, &tracker->observer);
+        tracker->studies = studies_new(tracker->kube, &tracker->spec, notify, tracker);
+    } else if (tracker->kinds_changed) {
+        children_refresh(tracker->children, false);
+    }
+    tracker->kinds_changed = false;
+    view->new_kind = kind;
+    view->new_has_status = definition->has_status;
+    view->successors = cache_entries(tracker->successors);
+    view->studies = studies_all(tracker->studies);
+    return is_read(tracker, tracker->successors) && children_view(tracker->children, view);
+}
+
+static bool make_view(struct migration_tracker *tracker)
+{
+    struct migration_view *view = &tracker->view;
+    view->read_at = INT64_MAX;
+    if (!is_read(tracker, tracker->crds))
+        return false;
+    view->old_crd = find_crd(tracker, true);
+    if (!view->old_crd) {
+        stop_all(tracker);
+        return true;
+    }
+    if (!view_originals(tracker))
+        return false;
+    if (view->originals->count)
+        return view_successors(tracker);
+    stop_moving(tracker);
+    return true;
+}
+
+const struct migration_view *migration_view(struct migration_tracker *tracker)
+{
+    clear_view(&tracker->view);
+    tracker->view.known = make_view(tracker);
+    return &tracker->view;
+}
+
+void migration_do_jobs(struct migration_tracker *tracker, const struct migration_jobs *jobs)
+{
+    if (tracker->view.known && tracker->studies)
+        studies_follow(tracker->studies, &tracker->view, jobs);
+    if (!jobs->read_live)
+        return;
+    cache_relist(tracker->originals);
+    if (tracker->children) {
+        cache_relist(tracker->successors);
+        children_refresh(tracker->children, true);
+    }
+}
