@@ -88,8 +88,9 @@ class Controller:
     """Runs until `sandbox` closes. Unless told otherwise, its Lease outlasts any stall."""
 
     def __init__(
-        self, sandbox, installation, kubeconfig=None, lease_duration="60s", write_timeout="20s"
-    ):
+        self, sandbox, installation, kubeconfig=None, lease_duration="60s", write_timeout="20s",
+        flags=(),
+    ):  # fmt: skip
         self.metrics_port = reserve_port()
         self.process = sandbox.start_baton(
             "controller",
@@ -99,6 +100,7 @@ class Controller:
             f"--lease-duration={lease_duration}",
             f"--write-timeout={write_timeout}",
             f"--metrics-address={LOOPBACK}:{self.metrics_port}",
+            *flags,
             name="controller",
         )
         self.process.wait_until(self.ready, "the controller to be ready")

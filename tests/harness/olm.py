@@ -48,6 +48,7 @@ class Olm:
         self._stopping = threading.Event()
         thread = threading.Thread(target=self._echo, daemon=True)
         thread.start()
+        sandbox.callback(self.remove)
         sandbox.callback(thread.join)
         sandbox.callback(self._stopping.set)
 
@@ -81,6 +82,9 @@ class Olm:
     def allow(self, group, plural, *verbs):
         rule = {"apiGroups": [group], "resources": [plural], "verbs": verbs}
         self.grant({"kind": "User", "name": self.user}, rule)
+
+    def remove(self):
+        self.api.request("DELETE", CONDITIONS.path(self.api.namespace, self.name))
 
     def get(self):
         return self.api.get(CONDITIONS, self.name)
@@ -119,7 +123,7 @@ class Olm:
         """Those (start, end) pieces of work during which an upgrade could have begun."""
         writes = self.writes()
         ends = [write.received for write in writes[1:]] + [float("inf")]
-        spans = [(w.received, end) for w, end in zip(writes, ends) if not blocks(w.response)]
+        spans = [(w.received, end) for w, end in zip(writes, ends, strict=True) if not blocks(w.response)]
         return [(a, b) for a, b in pieces if any(start < b and a < end for start, end in spans)]
 
     def _echo(self):

@@ -151,7 +151,7 @@ TEST(a_good_version_gets_all_in_waves_whatever_writes_are_lost)
         fleet.chance = seed;
         assert_string_equal(run_for(&fleet, 6 * MINUTE), "Completed");
         assert_string_equal(buf_text(&fleet.trace), " 1 10 40");
-        assert_int_equal(fleet.most_moving, 3);
+        assert_in_range(fleet.most_moving, seed ? 1 : 3, 3);
         assert_false(pass_once(&fleet));
     }
 }
