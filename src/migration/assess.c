@@ -67,6 +67,17 @@ char *child_name(const struct cached *child)
     return format("%s %s", kind, child->key);
 }
 
+const struct cached *lesser(const struct cached *a, const struct cached *b)
+{
+    return !a || (b && strcmp(b->key, a->key) < 0) ? b : a;
+}
+
+bool child_moves(const struct assessment *assessment, const struct cached *child)
+{
+    return ((const struct child *)child->data)->movable ||
+           same(child->uid, assessment->successor->uid);
+}
+
 static PRINTF(3, 4) enum stage
     stuck(struct assessment *assessment, const char *reason, const char *template, ...)
 {
@@ -117,15 +128,16 @@ static enum stage without_successor(struct assessment *assessment,
 {
     const struct original *original = assessment->original->data;
     if (original->migrated) {
-        AUTO_FREE char *name =
-            assessment->children->count ? child_name(assessment->children->items[0]) : NULL;
-        return name && !((struct child *)((struct cached *)assessment->children->items[0])->data)
-                            ->adopted_by
-                   ? stuck(assessment, "CopyDeleted",
-                           "its copy was deleted, and %s points at it; remove its "
-                           "annotation " MIGRATED_TO " to copy it again",
-                           name)
-                   : STAGE_DONE;
+        const struct cached *first = NULL;
+        VEC_FOREACH (const struct cached *, entry, assessment->children)
+            if (!((const struct child *)entry->data)->adopted_by)
+                first = lesser(first, entry);
+        AUTO_FREE char *name = first ? child_name(first) : NULL;
+        return name ? stuck(assessment, "CopyDeleted",
+                            "its copy was deleted, and %s points at it; remove its "
+                            "annotation " MIGRATED_TO " to copy it again",
+                            name)
+                    : STAGE_DONE;
     }
     if (original->terminating)
         return stuck(
@@ -143,11 +155,12 @@ static enum stage of_children(struct assessment *assessment)
     bool movable = false;
     VEC_FOREACH (const struct cached *, entry, assessment->children) {
         const struct child *child = entry->data;
-        movable |= child->movable;
-        if (!child->movable && (!foreign || strcmp(entry->key, foreign->key) < 0))
-            foreign = entry;
-        if (child->movable && (child->came_back || (original->migrated && !child->adopted_by)))
-            assessment->taken_back = entry;
+        bool moves = child_moves(assessment, entry);
+        movable |= moves;
+        if (!moves)
+            foreign = lesser(foreign, entry);
+        else if (child->came_back || (original->migrated && !child->adopted_by))
+            assessment->taken_back = lesser(assessment->taken_back, entry);
     }
     if (movable || !foreign)
         return movable ? STAGE_CHILDREN : STAGE_LIFT;
@@ -177,14 +190,14 @@ static enum stage with_successor(struct assessment *assessment, const struct mig
     enum stage stage = of_children(assessment);
     if (stage != STAGE_LIFT || successor->unfinished)
         return stage;
-    if (!original->migrated)
-        return STAGE_MARK;
-    /* Once a copy is made, it is free to differ: what counts is whether the original has changed.
-     */
+    /* A copy is free to differ: what counts is whether the original has changed since. */
     bool covered = original->fields == successor->fields ||
                    (own_copy && original->fields == successor->copied_fields);
     if (!covered && !consult_study(assessment, view, now))
         return STAGE_STUDY;
+    /* The mark invites deleting, so whatever that would lose is in the status first. */
+    if (!original->migrated)
+        return same(assessment->reason, REASON_UNREADABLE) ? STAGE_STUCK : STAGE_MARK;
     return successor->not_ready || (original->has_versions && !successor->has_versions)
                ? STAGE_WAIT
                : STAGE_DONE;

@@ -43,5 +43,9 @@ void assess(const struct migration_view *view, const struct families *families,
             const struct cached *original, int64_t now, struct assessment *ret);
 /* "deployments.apps shop/web", to be freed. */
 char *child_name(const struct cached *child);
+/* Its kind is among spec.children, or it is the successor itself, which there must be. */
+bool child_moves(const struct assessment *assessment, const struct cached *child);
+/* The first by name, so that a status does not depend on a hash table's order. Accepts NULL. */
+const struct cached *lesser(const struct cached *a, const struct cached *b);
 
 #endif

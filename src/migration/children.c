@@ -249,7 +249,8 @@ bool children_view(struct children *children, struct migration_view *view)
             note_unchecked(view, xstrdup(problem), feed->movable || feed->rules.count);
         else
             view->read_at = MIN(view->read_at, cache_read_at(feed->cache));
-        listed &= problem || cache_listed(feed->cache);
+        /* A kind that fails may just have been removed, which the discovery under way will show. */
+        listed &= problem ? !children->discovering : cache_listed(feed->cache);
         MAP_FOREACH (struct cached *, child, cache_entries(feed->cache))
             vec_push(&view->children, child);
     }

@@ -21,7 +21,7 @@ struct round {
     struct migration_jobs *jobs;
     json_t *status, *obstacles;
 
-    size_t migrated, under_way, waiting, stuck, obstacle_count, bodies;
+    size_t migrated, under_way, compared_again, waiting, stuck, obstacle_count, bodies;
     bool passing_trouble, moves_taken_back;
     const struct cached *awaited, *taken_back;
     const struct failure *failure;
@@ -63,11 +63,6 @@ static bool keep_steps(struct round *round, size_t first)
     return kept;
 }
 
-static const struct cached *lesser(const struct cached *a, const struct cached *b)
-{
-    return !a || (b && strcmp(b->key, a->key) < 0) ? b : a;
-}
-
 static void advance(struct round *round, const struct assessment *assessment)
 {
     const struct migration_view *view = round->view;
@@ -77,7 +72,8 @@ static void advance(struct round *round, const struct assessment *assessment)
     bool blind = view->children_unknown && assessment->stage > STAGE_CHILDREN;
     if (first < STEPS_PER_PASS && !blind && (!assessment->taken_back || round->moves_taken_back))
         steps_of_stage(round->plan, round->spec, view, assessment);
-    if (!keep_steps(round, first) || !assessment->needs_study)
+    /* One whose write is refused keeps its body, unless others need the room. */
+    if ((!keep_steps(round, first) && round->bodies >= MAX_BODIES) || !assessment->needs_study)
         return;
     bool takes_room = !assessment->study || assessment->study->body;
     bool has_room = study && (study->pending || study->body);
@@ -104,8 +100,9 @@ static void survey(struct round *round)
         struct assessment assessment;
         assess(view, &families, original, round->pass->now, &assessment);
         enum stage stage = assessment.stage;
-        round->migrated +=
-            ((const struct original *)original->data)->migrated && !assessment.children->count;
+        bool marked = ((const struct original *)original->data)->migrated;
+        round->migrated += marked && !assessment.children->count;
+        round->compared_again += marked && stage == STAGE_STUDY;
         round->under_way += stage < STAGE_WAIT;
         round->waiting += stage == STAGE_WAIT;
         round->stuck += stage == STAGE_STUCK;
@@ -160,7 +157,7 @@ static bool is_verified(struct round *round, const char *step, int64_t settling)
     json_object_set_new(round->status, "check", check);
     plan_wake_at(round->plan, pass, after);
     int64_t read_at = round->view->read_at;
-    bool verified = read_at && pass->wall - (pass->now - read_at) > after;
+    bool verified = read_at && read_at > pass->now - (pass->wall - after);
     round->jobs->read_live = !verified && read_at && pass->wall >= after;
     return verified;
 }
@@ -170,6 +167,8 @@ static void conclude(struct round *round, const char *phase, const char *reason,
 {
     const struct pass *pass = round->pass;
     bool completed = same(phase, "Completed");
+    if (completed)
+        json_object_del(round->status, "check");
     status_set_text(round->status, "phase", phase);
     status_set_text(round->status, "targetVersion", round->spec->target_version);
     status_set_text(round->status, "observedVersion",
@@ -249,18 +248,21 @@ static void plan_phase(struct round *round, const char *summary)
     bool retires =
         left ? spec->retire != RETIRE_KEEP : view->old_kind && spec->retire == RETIRE_DEFINITION;
     AUTO_FREE char *taken_back = follow_taking_back(round);
+    bool at_rest = was_complete && !retires && round->under_way == round->compared_again;
 
     if (taken_back)
         conclude(round, "Migrating", "ChildTakenBack", taken_back, true);
-    else if (view->children_unknown && view->unchecked.count)
+    else if (at_rest && round->under_way)
+        json_decref(take(&round->plan->status)); /* as after a restart: nothing is new yet */
+    else if (view->children_unknown && !at_rest)
         conclude_with_obstacle(round, "Migrating", summary);
-    else if (round->under_way || view->children_unknown)
+    else if (round->under_way)
         conclude_working(round, "Migrating", summary);
     else if (round->stuck || (retires && round->obstacle_count))
         conclude_with_obstacle(
             round, view->unchecked.count || round->passing_trouble ? "Migrating" : "Blocked",
             summary);
-    else if (round->waiting && !(was_complete && !retires))
+    else if (round->waiting && !at_rest)
         conclude_waiting(round, summary);
     else if ((retires || (left && !was_complete)) &&
              !is_verified(round, left ? "Resources" : "Definition", left ? SETTLING_TIME : 0))

@@ -19,11 +19,15 @@ static void move_children(struct plan *plan, const struct migration_view *view,
     const struct cached *heir = assessment->successor;
     VEC_FOREACH (const struct cached *, entry, assessment->children) {
         const struct child *child = entry->data;
-        if (!child->movable)
+        if (!child_moves(assessment, entry))
             continue;
         /* One write swaps the owners, so the child never has two controllers, or none. */
         json_t *owners = owners_moved(span_of(child->owners), assessment->original->uid,
                                       view->new_kind, heir->name, heir->uid);
+        /* A twin that the old resource owns must not end up owning itself. */
+        for (size_t i = json_array_size(owners); same(entry->uid, heir->uid) && i-- > 0;)
+            if (same(json_string_at(json_array_get(owners, i), "uid"), heir->uid))
+                json_array_remove(owners, i);
         patch(plan, child->adopted_by ? "adopt" : "re-parent", child->kind, entry,
               metadata_patch(json_build("{s:o}", "ownerReferences", owners), entry->version));
     }
