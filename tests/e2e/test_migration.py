@@ -1,0 +1,413 @@
+"""GroupMigration, with the stock garbage collector running wherever something is deleted."""
+
+from dataclasses import replace
+
+import pytest
+
+from harness.audit import WRITE_VERBS
+from harness.cluster import unique
+from harness.controller import ACCOUNT, Installation
+from harness.migration import (
+    MIGRATED_TO,
+    MIGRATIONS,
+    Move,
+    annotations,
+    condition,
+    is_chore,
+    obstacles,
+    owner_uids,
+    owners,
+    uid,
+)
+from harness.resources import (
+    CLUSTER_ROLES,
+    CONFIG_MAPS,
+    CRDS,
+    DEPLOYMENTS,
+    PODS,
+    REPLICA_SETS,
+    SECRETS,
+    Resource,
+    owner_reference,
+)
+from harness.sandbox import Sandbox
+from harness.waiting import wait_for
+
+SERVICES = Resource("", "v1", "services", "Service")
+API_SERVICES = Resource("apiregistration.k8s.io", "v1", "apiservices", "APIService", False)
+ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+SSP_KINDS = [
+    "KubevirtTemplateValidator",
+    "KubevirtNodeLabellerBundle",
+    "KubevirtMetricsAggregation",
+    "KubevirtCommonTemplatesBundle",
+]
+
+
+@pytest.fixture(scope="module")
+def installation(shared_cluster, tmp_path_factory):
+    shared_cluster.start_apiserver()
+    with Sandbox(tmp_path_factory.mktemp("installation")) as sandbox:
+        yield Installation(sandbox, shared_cluster, "migration")
+
+
+@pytest.fixture
+def move(sandbox, installation, namespace):
+    return Move(sandbox, installation, namespace)
+
+
+def create_operands(move, api, owner):
+    name = owner["kind"].lower()
+    labels = {"app": name}
+    pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "c", "image": "c"}]}}
+    bodies = {
+        DEPLOYMENTS: {"spec": {"selector": {"matchLabels": labels}, "template": pod}},
+        SERVICES: {"spec": {"ports": [{"port": 443}]}},
+        CONFIG_MAPS: {"data": {"of": name}},
+    }
+    return {kind: move.create(kind, name, owner, api=api, **body) for kind, body in bodies.items()}
+
+
+def verdict(target, observed):
+    available = {"type": "Available", "status": "True"}
+    return {"conditions": [available], "targetVersion": target, "observedVersion": observed}
+
+
+def test_ssp_moves_four_kinds_with_and_without_twins(move, cluster, sandbox, kubeconfig):
+    pairs = [
+        (move.define(kind, group="kubevirt.io"), move.define(kind, group="ssp.kubevirt.io"))
+        for kind in SSP_KINDS
+    ]
+    move.start_collector("deployment", "replicaset")
+    plain, twinned = move.api, cluster.api.within(cluster.create_namespace())
+    for kind in (PODS, REPLICA_SETS, DEPLOYMENTS):
+        sandbox.callback(twinned.delete_all, kind, gracePeriodSeconds=0)
+    families, twins = [], {}
+    for api in (plain, twinned):
+        for old, new in pairs:
+            original = move.create(
+                old, "ssp", api=api, spec={"version": "v1"}, status=verdict("v1.0.21", "v1.0.21")
+            )
+            families.append((api, new, create_operands(move, api, original)))
+            if api is twinned:
+                twins[new] = move.create(new, "ssp", api=api, spec={"version": "v1", "more": 1})
+
+    def pods():
+        return {uid(pod) for api in (plain, twinned) for pod in api.list(PODS)}
+
+    wait_for(lambda: len(pods()) == len(families), "a pod for each Deployment")
+    pods_before = pods()
+    move.start_controller()
+    spec = {
+        "targetVersion": "v1.0.36",
+        "holdAnnotations": {"kubevirt.io/operator.paused": "true"},
+        "waitFor": {"condition": "Available"},
+        "retire": "Definition",
+    }
+    names = [move.migrate(old, new, **spec) for old, new in pairs]
+    waiter = sandbox.start_baton("wait", f"--kubeconfig={kubeconfig}", f"{MIGRATIONS}/{names[0]}")
+    for name in names:
+        status = move.until_phase(name, "Waiting")
+        assert status["targetVersion"] == "v1.0.36"
+        assert status["operatorVersion"] in sandbox.baton("version").stdout.split()
+        assert (status["counts"]["migrated"], status["counts"]["waiting"]) == (2, 2)
+
+    # The new operator is Available, but has not finished its own upgrade.
+    for api, new, _ in families:
+        api.patch(new, "ssp", {"status": verdict("v1.0.36", "v1.0.21")}, "status")
+    move.until(names[0], lambda s: '"v1.0.21"' in condition(s, "Progressing")["message"], "why")
+    assert waiter.running
+    assert not move.writes(verb="delete")
+    for api, new, _ in families:
+        api.patch(new, "ssp", {"status": verdict("v1.0.36", "v1.0.36")}, "status")
+    assert waiter.wait() == 0
+    assert not move.api.find(CRDS, str(pairs[0][0]))
+
+    for name, (old, new) in zip(names, pairs, strict=True):
+        assert move.until_phase(name, "Completed")["observedVersion"] == "v1.0.36"
+        assert not move.api.find(CRDS, str(old))
+        assert uid(twinned.get(new, "ssp")) == uid(twins[new])
+        assert twinned.get(new, "ssp")["spec"] == twins[new]["spec"]
+        assert plain.get(new, "ssp")["spec"] == {"version": "v1"}
+        *earlier, last = move.writes(resource=str(MIGRATIONS), name=name)
+        assert not any("observedVersion" in write.response["status"] for write in earlier)
+        assert last.received > move.writes(resource=str(CRDS), name=str(old))[0].received
+    move.await_collection()
+    for api, new, operands in families:
+        for kind, before in operands.items():
+            after = api.get(kind, before["metadata"]["name"])
+            assert uid(after) == uid(before)
+            assert owners(after) == [owner_reference(api.get(new, "ssp"))]
+    assert pods() == pods_before
+    move.check_children([child for *_, operands in families for child in operands.values()])
+
+
+def test_every_shape_of_family_survives_deleting_the_old_at_the_mark(move):
+    old_site, new_site = (move.define(kind, namespaced=False) for kind in ("Site", "Region"))
+    old, new, gadgets = move.define(), move.define(), move.define("Gadget")
+    move.start_collector()
+    api = move.api
+    site = move.create(old_site, "site")
+    role = move.create(CLUSTER_ROLES, unique("child"), site)
+    move.sandbox.callback(api.request, "DELETE", CLUSTER_ROLES.path(name=role["metadata"]["name"]))
+    keys = {"labels": {"old.io/tier": "1"}, "annotations": {"old.io/a": "x", "other.io/b": "y"}}
+    status = {"serial": 7, "observedGeneration": 1, "conditions": [{"type": "Ready"}]}
+    spec = {"big": 2**53 + 1, "text": 'é"<\n', "list": [{}, [], 0.5]}
+    a = move.create(old, "a", site, keys, status, spec=spec, extra=True)
+    b = move.create(old, "b", a, spec={})
+    c = move.create(old, "c")
+    twin = move.create(new, "c", c)
+    bystander = move.create(SECRETS, "bystander")
+    shared = [
+        owner_reference(a) | {"blockOwnerDeletion": True},
+        *(owner_reference(each) | {"controller": False} for each in (bystander, b)),
+    ]
+    children = [
+        role,
+        move.create(gadgets, "gadget", a, spec={"size": 1}),
+        move.create(CONFIG_MAPS, "shared", metadata={"ownerReferences": shared}),
+        move.create(CONFIG_MAPS, "of-twin", c),
+        move.create(SECRETS, "a-tls"),
+        move.create(CONFIG_MAPS, "labelled", metadata={"labels": {"old.io/of": "b"}}),
+    ]
+    move.create(SECRETS, "nobody-tls")
+    move.start_controller()
+    names = [
+        move.migrate(old_site, new_site),
+        move.migrate(
+            old,
+            new,
+            adopt=[
+                {"resource": "secrets", "name": "$(NAME)-tls"},
+                {"resource": "configmaps", "label": "old.io/of"},
+            ],
+            renameKeys={"old.io/": "new.io/"},
+            holdAnnotations={"old.io/paused": "true"},
+        ),
+    ]
+    left = {(old_site, "site"), (old, "a"), (old, "b"), (old, "c")}
+
+    def delete_the_marked():
+        for kind, name in list(left):
+            if MIGRATED_TO in annotations(api.get(kind, name)):
+                api.delete(kind, name)
+                left.remove((kind, name))
+        return not left
+
+    wait_for(delete_the_marked, "every old resource to be marked", interval=0.005)
+    for name in names:
+        move.until_phase(name, "Completed")
+    move.await_collection()
+    move.check_children(children)
+
+    region, new_a, new_b = api.get(new_site, "site"), api.get(new, "a"), api.get(new, "b")
+    assert owners(api.get(CLUSTER_ROLES, role["metadata"]["name"])) == [owner_reference(region)]
+    assert owners(new_a) == [owner_reference(region)]
+    assert owners(new_b) == owners(api.get(gadgets, "gadget")) == [owner_reference(new_a)]
+    assert owners(api.get(CONFIG_MAPS, "shared")) == [
+        owner_reference(new_a) | {"blockOwnerDeletion": True},
+        shared[1],
+        owner_reference(new_b) | {"controller": False},
+    ]
+    assert not owners(api.get(new, "c"))
+    assert owner_uids(api.get(CONFIG_MAPS, "of-twin")) == [uid(twin)]
+    assert owner_uids(api.get(SECRETS, "a-tls")) == [uid(new_a)]
+    assert owner_uids(api.get(CONFIG_MAPS, "labelled")) == [uid(new_b)]
+    assert not owners(api.get(SECRETS, "nobody-tls"))
+
+    assert (new_a["spec"], new_a["extra"], new_a["status"]) == (spec, True, {"serial": 7})
+    assert new_a["metadata"]["labels"] == {"new.io/tier": "1"}
+    foreign = {k: v for k, v in annotations(new_a).items() if not k.startswith("baton.dev/")}
+    assert foreign == {"new.io/a": "x", "other.io/b": "y"}
+    # The old operator is paused before the copy exists, and the new one until all is in place.
+    originals, copies = (move.writes(resource=str(kind), name="a") for kind in (old, new))
+    held = next(write for write in originals if "old.io/paused" in annotations(write.response))
+    lifted = next(write for write in copies if "new.io/paused" not in annotations(write.response))
+    assert held.received < copies[0].received
+    assert "old.io/paused" in annotations(originals[-1].response)
+    assert lifted.response["status"] == {"serial": 7}
+    assert all(move.writes(name=n)[0].received < lifted.received for n in ("gadget", "a-tls"))
+
+
+def test_a_kill_after_each_write_loses_nothing_and_runs_no_finalizer(move):
+    old, new = move.define(), move.define()
+    move.start_collector()
+    finalizers = {"finalizers": ["old.io/teardown"]}
+    original = move.create(old, "a", None, finalizers, {"serial": 7}, spec={"size": 1})
+    children = [move.create(kind, "child", original) for kind in (CONFIG_MAPS, SECRETS)]
+    name = move.migrate(
+        old,
+        new,
+        renameKeys={"old.io/": "new.io/"},
+        holdAnnotations={"old.io/paused": "true"},
+        retire="Definition",
+    )
+
+    def begun():
+        return sum(
+            request.verb in WRITE_VERBS and not request.dry_run and not is_chore(request)
+            for request in move.audit.requests(user=ACCOUNT)
+        )
+
+    lives = 0
+    with move.api.watch(old) as watch:
+        while move.status(name).get("phase") != "Completed":
+            before, lives = begun(), lives + 1
+            assert lives < 50, move.status(name)
+            move.start_controller()
+            wait_for(lambda before=before: begun() > before, "a write", interval=0.002)
+            move.kill_controller()
+        watch.wait_for("DELETED", "a")
+    assert lives > 5
+    # An operator tears down when it sees its finalizer on an object that is being deleted.
+    for event in watch.of("a"):
+        metadata = event["object"]["metadata"]
+        assert not (metadata.get("finalizers") and metadata.get("deletionTimestamp"))
+
+    move.await_collection()
+    move.check_children(children)
+    copy = move.api.get(new, "a")
+    assert (copy["spec"], copy["status"]) == ({"size": 1}, {"serial": 7})
+    assert copy["metadata"]["finalizers"] == ["new.io/teardown"]
+    assert set(annotations(copy)) == {"baton.dev/migrated-from", "baton.dev/migrated-digest"}
+    for kind in (CONFIG_MAPS, SECRETS):
+        assert owners(move.api.get(kind, "child")) == [owner_reference(copy)]
+    assert len(move.writes(verb="create")) == 1
+    assert not move.api.find(CRDS, str(old))
+
+
+def test_obstacles_are_named_and_nothing_is_retired_until_they_are_gone(move):
+    old, new, api = move.define(), move.define(), move.api
+    narrow = {"type": "object", "properties": {"size": {"type": "integer"}}}
+    move.set_schema(new, {"type": "object", "properties": {"spec": narrow, "status": narrow}})
+    probe = {"metadata": {"name": "probe"}, "unknown": 1}
+    wait_for(lambda: "unknown" not in api.create(new, probe, dryRun="All"), "the schema to prune")
+    pruned = move.create(old, "pruned", spec={"size": 1, "colour": "red"})
+    move.create(CONFIG_MAPS, "of-pruned", pruned)
+    move.create(old, "pruned-status", status={"serial": 7})
+    move.create(CONFIG_MAPS, "of-twin", move.create(old, "differs", spec={"size": 1}))
+    twin = move.create(new, "differs", spec={"size": 2})
+    move.create(SECRETS, "unlisted", move.create(old, "parent"))
+    move.create(old, "fine", spec={"size": 1})
+    move.start_controller()
+    name = move.migrate(old, new, children=["configmaps"], retire="Resources")
+
+    found = obstacles(move.until_phase(name, "Blocked"))
+    expected = {
+        "pruned": ("FieldsWouldBeLost", "spec.colour"),
+        "pruned-status": ("FieldsWouldBeLost", "status.serial"),
+        "differs": ("TwinDiffers", "spec.size"),
+        "parent": ("ChildNotListed", f"secrets {api.namespace}/unlisted"),
+    }
+    assert set(found) == set(expected)
+    for key, (reason, words) in expected.items():
+        assert found[key][0] == reason
+        assert words in found[key][1]
+    assert not {"pruned", "pruned-status", "of-pruned", "unlisted"} & {
+        write.name for write in move.writes()
+    }
+    assert MIGRATED_TO not in annotations(api.get(old, "parent"))
+    assert owner_uids(api.get(CONFIG_MAPS, "of-twin")) == [uid(twin)]
+    assert api.get(new, "differs")["spec"] == {"size": 2}
+    assert not move.writes(verb="delete")
+
+    api.patch(new, "differs", {"spec": {"size": 1}})
+    move.set_schema(new, ANYTHING)
+    wait_for(lambda: "unknown" in api.create(new, probe, dryRun="All"), "the schema to be wide")
+    move.change(name, children=["configmaps", "secrets"])
+    assert move.until_phase(name, "Completed")["counts"]["retired"] == 5
+    assert api.get(new, "pruned")["spec"] == pruned["spec"]
+    assert api.get(new, "pruned-status")["status"] == {"serial": 7}
+    assert not api.list(old)
+    assert api.find(CRDS, str(old))
+
+
+def test_paused_then_complete_then_quiet_until_a_child_is_taken_back(move):
+    old, new, api = move.define(), move.define(), move.api
+    original = move.create(old, "a")
+    move.create(CONFIG_MAPS, "child", original)
+    move.create(old, "unwanted")
+    move.create(old, "differs", spec={"size": 1})
+    move.create(new, "differs", spec={"size": 2})
+    move.start_controller()
+    name = move.migrate(old, new, paused=True)
+    assert "observedVersion" not in move.until_phase(name, "Paused")
+    assert {write.resource for write in move.writes()} == {str(MIGRATIONS)}
+
+    move.change(name, paused=False)
+    status = move.until_phase(name, "Completed")
+    assert status["observedVersion"] == status["targetVersion"] == "v1"
+    assert list(obstacles(status)) == ["differs"]
+    assert len(api.list(old)) == 3
+
+    # Neither a deleted copy nor a restart gives cause for a write.
+    count = len(move.writes())
+    api.delete(new, "unwanted")
+    move.kill_controller()
+    since = move.cluster.audit_log()
+    move.start_controller()
+    wait_for(lambda: since.requests(user=ACCOUNT, resource=str(new), verb="get"), "a comparison")
+    api.patch(CONFIG_MAPS, "child", {"metadata": {"ownerReferences": [owner_reference(original)]}})
+    assert f"configmaps {api.namespace}/child" in move.until_degraded(name, "ChildTakenBack")
+    assert "takenBack" in move.writes()[count].response["status"]
+
+    move.change(name, retire="Resources")
+    move.until_degraded(name, "ChildTakenBack")
+    assert not move.writes(verb="delete")
+    assert not api.find(new, "unwanted")
+    wait_for(
+        lambda: owner_uids(api.get(CONFIG_MAPS, "child")) == [uid(api.get(new, "a"))],
+        "the child to be moved again",
+    )
+
+
+def test_an_absent_kind_is_success_and_an_unreadable_one_is_not(move, cluster):
+    old, new, empty, hidden = (move.define() for _ in range(4))
+    move.create(hidden, "child", move.create(old, "a"))
+    groups = {"", *(group["name"] for group in move.api.call("GET", "/apis")["groups"])}
+    rules = [{"apiGroups": sorted(groups - {hidden.group}), "resources": ["*"], "verbs": ["*"]}]
+    move.start_controller(kubeconfig=cluster.kubeconfig(ACCOUNT, rules, token=True))
+    missing = move.migrate(replace(old, group="missing.example.com"), new, retire="Definition")
+    emptied = move.migrate(empty, new)
+    forbidden = move.migrate(hidden, new, retire="Definition")
+    blind = move.migrate(old, new, retire="Definition")
+    for name in (missing, emptied):
+        status = move.until_phase(name, "Completed")
+        assert (status["observedVersion"], status["counts"]["total"]) == ("v1", 0)
+    assert hidden.plural in move.until_degraded(forbidden, "CannotWatch")
+    assert hidden.group in move.until_degraded(blind, "KindNotChecked")
+
+    # With the kind ruled out as a child, the resource moves, but is still not retired.
+    wait_for(lambda: move.api.find(new, "a"), "the copy")
+    assert MIGRATED_TO not in annotations(move.api.get(old, "a"))
+    move.change(blind, children=["configmaps"])
+    status = move.until(blind, lambda status: status["counts"]["migrated"], "it to be marked")
+    assert condition(status, "Degraded")["reason"] == "KindNotChecked"
+    assert not move.writes(verb="delete")
+
+
+def test_a_dead_api_service_holds_up_retiring_until_it_is_deleted(move, sandbox):
+    old, new, group = move.define(), move.define(), f"{unique('dead')}.example.com"
+    move.create(old, "a")
+    spec = {"group": group, "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1}
+    service = {"namespace": move.api.namespace, "name": "absent"}
+    move.create(API_SERVICES, f"v1.{group}", spec=spec | {"service": service})
+
+    def listed():
+        aggregated = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+        return group in str(move.api.call("GET", "/apis", headers={"Accept": aggregated}))
+
+    def remove():
+        move.api.request("DELETE", API_SERVICES.path(name=f"v1.{group}"))
+        wait_for(lambda: not listed(), "the dead group to leave discovery")
+
+    sandbox.callback(remove)
+    wait_for(listed, "the dead group to be in discovery")
+    move.start_controller()
+    name = move.migrate(old, new, retire="Resources")
+    assert f"{group}/v1" in move.until_degraded(name, "KindNotChecked")
+    wait_for(lambda: move.api.find(new, "a"), "the copy")
+    assert MIGRATED_TO not in annotations(move.api.get(old, "a"))
+    remove()
+    move.until_phase(name, "Completed")
+    assert not move.api.list(old)
