@@ -123,6 +123,25 @@ static bool lacks_status(const struct original *original, const struct successor
     return false;
 }
 
+static bool has_owner(const char *owners, const char *member, struct span like)
+{
+    AUTO_FREE char *value = scan_dup(scan_get(like, member));
+    for (struct scan it = scan_array(span_of(owners)); scan_next(&it);)
+        if (scan_equals(scan_get(it.value, member), or_empty(value)))
+            return true;
+    return false;
+}
+
+/* Whether a migration of their parent has reached only one of the two. The copy may then point at
+ * a parent that is free to be deleted, and would take its children along. */
+static bool is_parent_moving(const struct original *original, const struct successor *copy)
+{
+    for (struct scan it = scan_array(span_of(original->owners)); scan_next(&it);)
+        if (!has_owner(copy->owners, "uid", it.value) && has_owner(copy->owners, "name", it.value))
+            return true;
+    return false;
+}
+
 static enum stage without_successor(struct assessment *assessment,
                                     const struct migration_view *view, int64_t now)
 {
@@ -159,7 +178,8 @@ static enum stage of_children(struct assessment *assessment)
         movable |= moves;
         if (!moves)
             foreign = lesser(foreign, entry);
-        else if (child->came_back || (original->migrated && !child->adopted_by))
+        else if (child->came_back ||
+                 (original->migrated && !child->adopted_by && !child->is_new_copy))
             assessment->taken_back = lesser(assessment->taken_back, entry);
     }
     if (movable || !foreign)
@@ -186,6 +206,12 @@ static enum stage with_successor(struct assessment *assessment, const struct mig
         return !consult_study(assessment, view, now) ? STAGE_STUDY
                : assessment->reason                  ? STAGE_STUCK
                                                      : STAGE_STATUS;
+    if (own_copy && successor->unfinished && is_parent_moving(original, successor)) {
+        stuck(
+            assessment, "OwnersDiffer",
+            "it and its copy have different owners of one name; if that lasts, give both the same");
+        return STAGE_STUDY;
+    }
 
     enum stage stage = of_children(assessment);
     if (stage != STAGE_LIFT || successor->unfinished)

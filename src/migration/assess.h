@@ -6,7 +6,7 @@
 
 /* In the order in which they happen. */
 enum stage {
-    STAGE_STUDY, /* its body has to be read first */
+    STAGE_STUDY, /* its body has to be read first, or its parent to finish moving */
     STAGE_HOLD,
     STAGE_COPY,
     STAGE_STATUS,

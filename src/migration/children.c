@@ -96,8 +96,11 @@ static void *extract(struct span object UNUSED, const struct meta *meta, const v
         return NULL;
     }
     struct child *child = NEW(struct child);
-    *child = (struct child){ feed->kind, xstrndup(meta->owners.data, meta->owners.size), adopter,
-                             feed->movable || adopter, departure != NULL };
+    *child = (struct child){
+        feed->kind,        xstrndup(meta->owners.data, meta->owners.size),
+        adopter,           feed->movable || adopter,
+        departure != NULL, scan_get(meta->annotations, COPY_UNFINISHED).data != NULL
+    };
     return child;
 }
 

@@ -84,6 +84,11 @@ static bool has_versions(struct span status)
     return scan_get(status, "targetVersion").data || scan_get(status, "observedVersion").data;
 }
 
+static char *owners_of(const struct meta *meta)
+{
+    return meta->owners.data ? xstrndup(meta->owners.data, meta->owners.size) : NULL;
+}
+
 static void *extract_original(struct span object, const struct meta *meta, const void *old UNUSED,
                               void *arg)
 {
@@ -94,6 +99,7 @@ static void *extract_original(struct span object, const struct meta *meta, const
         .fields = fields_digest(object),
         .source = source_digest(spec, object, meta),
         .status_members = status_members(object),
+        .owners = owners_of(meta),
         .held = true,
         .migrated = scan_get(meta->annotations, MIGRATED_TO).data != NULL,
         .terminating = meta->terminating,
@@ -109,8 +115,10 @@ static void *extract_original(struct span object, const struct meta *meta, const
 
 static void original_free(void *data)
 {
-    free(((struct original *)data)->status_members);
-    free(data);
+    struct original *original = data;
+    free(original->status_members);
+    free(original->owners);
+    free(original);
 }
 
 static char *why_not_ready(const struct migration_spec *spec, struct span object)
@@ -144,6 +152,7 @@ static void *extract_successor(struct span object, const struct meta *meta, cons
         .terminating = meta->terminating,
         .has_versions = has_versions(scan_get(object, "status")),
     };
+    successor->owners = successor->unfinished ? owners_of(meta) : NULL;
     return successor;
 }
 
@@ -152,6 +161,7 @@ static void successor_free(void *data)
     struct successor *successor = data;
     free(successor->copied_from);
     free(successor->status_members);
+    free(successor->owners);
     free(successor->not_ready);
     free(successor);
 }

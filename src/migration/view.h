@@ -7,8 +7,8 @@
 
 /* The data of a cached old resource. */
 struct original {
-    uint64_t fields, source; /* digests; see copy.h */
-    char *status_members;
+    uint64_t fields, source;       /* digests; see copy.h */
+    char *status_members, *owners; /* the second is JSON text, or NULL */
     bool held, migrated, terminating, has_finalizers, has_versions;
 };
 
@@ -16,6 +16,7 @@ struct original {
 struct successor {
     uint64_t fields, copied_fields;
     char *copied_from, *status_members;
+    char *owners;    /* JSON text while it is unfinished, or NULL */
     char *not_ready; /* by spec.waitFor and its versions; NULL if it is ready */
     bool unfinished, terminating, has_versions;
 };
@@ -24,10 +25,11 @@ struct successor {
 struct child {
     const struct kind *kind;
     char *owners; /* JSON text */
-    char *
-        adopted_by; /* a resource's name; "" for the only one in its namespace; NULL if it is not */
-    bool movable;   /* its kind is among spec.children */
-    bool came_back; /* it pointed elsewhere for a while */
+    /* A resource's name; "" for the only one in its namespace; NULL if it is not adopted. */
+    char *adopted_by;
+    bool movable;     /* its kind is among spec.children */
+    bool came_back;   /* it pointed elsewhere for a while */
+    bool is_new_copy; /* a migration is making it, and has given it its original's owners */
 };
 
 /* A study that failed for a reason that should pass, and so blocks nothing for good. */

@@ -1,6 +1,7 @@
 """GroupMigration, with the stock garbage collector running wherever something is deleted."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -351,21 +352,51 @@ def test_paused_then_complete_then_quiet_until_a_child_is_taken_back(move):
     assert f"configmaps {api.namespace}/child" in move.until_degraded(name, "ChildTakenBack")
     assert "takenBack" in move.writes()[count].response["status"]
 
+    api.delete(old, "differs")
     move.change(name, retire="Resources")
     move.until_degraded(name, "ChildTakenBack")
-    assert not move.writes(verb="delete")
+    move.until_phase(name, "Completed")
+    assert owner_uids(api.get(CONFIG_MAPS, "child")) == [uid(api.get(new, "a"))]
     assert not api.find(new, "unwanted")
-    wait_for(
-        lambda: owner_uids(api.get(CONFIG_MAPS, "child")) == [uid(api.get(new, "a"))],
-        "the child to be moved again",
-    )
+    # Retiring waits until the alarm is over, and then for a live read.
+    alarm = [
+        write
+        for write in move.writes(resource=str(MIGRATIONS))
+        if "takenBack" in write.response["status"]
+    ][-1]
+    retired = move.writes(verb="delete")[0]
+    reads = since.requests(user=ACCOUNT, resource="configmaps", verb="list")
+    cleared = next(w for w in move.writes(resource=str(MIGRATIONS)) if w.received > alarm.received)
+    assert any(cleared.received < read.received < retired.received for read in reads)
+
+
+def test_a_copy_whose_parent_was_left_behind_gets_no_children(move):
+    old, new, api = move.define(), move.define(), move.api
+    stale, parent = (move.create(kind, "parent") for kind in (SECRETS, CONFIG_MAPS))
+    original = move.create(old, "a", parent)
+    move.create(CONFIG_MAPS, "child", original)
+    # As if the copy had been on its way while another migration moved the original's parent.
+    marks = {"baton.dev/migrated-from": uid(original), "baton.dev/migrating": "true"}
+    copy = move.create(new, "a", stale, {"annotations": marks})
+    move.start_controller()
+    name = move.migrate(old, new)
+    assert obstacles(move.until(name, obstacles, "an obstacle"))["a"][0] == "OwnersDiffer"
+    assert owner_uids(api.get(CONFIG_MAPS, "child")) == [uid(original)]
+    api.patch(new, "a", {"metadata": {"ownerReferences": owners(original)}})
+    move.until(name, lambda status: status["counts"]["migrated"], "it to be marked")
+    assert owner_uids(api.get(CONFIG_MAPS, "child")) == [uid(copy)]
 
 
 def test_an_absent_kind_is_success_and_an_unreadable_one_is_not(move, cluster):
-    old, new, empty, hidden = (move.define() for _ in range(4))
+    old, new, empty, hidden, frozen = (move.define() for _ in range(5))
+    move.create(frozen, "b")
     move.create(hidden, "child", move.create(old, "a"))
     groups = {"", *(group["name"] for group in move.api.call("GET", "/apis")["groups"])}
-    rules = [{"apiGroups": sorted(groups - {hidden.group}), "resources": ["*"], "verbs": ["*"]}]
+    writable = sorted(groups - {hidden.group, frozen.group})
+    rules = [
+        {"apiGroups": writable, "resources": ["*"], "verbs": ["*"]},
+        {"apiGroups": [frozen.group], "resources": ["*"], "verbs": ["get", "list", "watch"]},
+    ]
     move.start_controller(kubeconfig=cluster.kubeconfig(ACCOUNT, rules, token=True))
     missing = move.migrate(replace(old, group="missing.example.com"), new, retire="Definition")
     emptied = move.migrate(empty, new)
@@ -384,6 +415,13 @@ def test_an_absent_kind_is_success_and_an_unreadable_one_is_not(move, cluster):
     status = move.until(blind, lambda status: status["counts"]["migrated"], "it to be marked")
     assert condition(status, "Degraded")["reason"] == "KindNotChecked"
     assert not move.writes(verb="delete")
+
+    # A refused write is tried again, without the resource being read anew each time.
+    refused = move.migrate(frozen, new, children=["secrets"], holdAnnotations={"paused": "true"})
+    assert "cannot hold" in move.until_degraded(refused, "WriteRefused")
+    requests = partial(move.audit.requests, user=ACCOUNT, resource=str(frozen))
+    wait_for(lambda: len(requests(verb="patch")) >= 3, "more attempts")
+    assert len(requests(verb="get")) == 1
 
 
 def test_a_dead_api_service_holds_up_retiring_until_it_is_deleted(move, sandbox):
