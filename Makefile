@@ -2,6 +2,7 @@
 # make test       run the unit and end-to-end tests (T=EXPR: only the matching end-to-end tests)
 # make interop    hand off between real controller-runtime and kopf operators (needs Go and PyPI)
 # make demo       roll 200 Deployments over to a newer controller manager, in waves
+# make bench      migrate 10,000 resources (or N=COUNT), and print the time and the memory
 # make lint, make format, make clean
 #
 # SANITIZE=1 builds with ASan and UBSan; WERROR=1 makes warnings errors.
@@ -20,7 +21,7 @@ configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 	-DBATON_WERROR=$(if $(filter 1,$(WERROR)),ON,OFF)
 sanitizers := address,undefined
 
-.PHONY: all test interop demo lint format clean
+.PHONY: all test interop demo bench lint format clean
 .NOTPARALLEL:
 
 all:
@@ -46,6 +47,11 @@ demo: all
 	@scripts/install-packages.sh cluster
 	@scripts/install-kubernetes.sh
 	@$(PYTHON) tests/demo.py
+
+bench: all
+	@scripts/install-packages.sh cluster
+	@scripts/install-kubernetes.sh
+	@PYTHONPATH=tests $(PYTHON) bench/migration.py $(N)
 
 lint:
 	@scripts/install-packages.sh build test lint
