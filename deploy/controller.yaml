@@ -85,7 +85,7 @@ spec:
       containers:
         - name: controller
           image: baton
-          args: [controller, "--metrics-address=:8080"]
+          args: [controller, "--metrics-address=[$(POD_IP)]:8080"]
           env:
             - name: POD_NAME
               valueFrom:
@@ -95,6 +95,10 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            - name: POD_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.podIP
           ports:
             - name: metrics
               containerPort: 8080

@@ -33,7 +33,8 @@ def test_a_restricted_namespace_accepts_the_manifests(sandbox, api, kubectl, nam
     created = api.create(PODS, {"metadata": {"name": "baton"}, "spec": pod}, dryRun="All")
     (container,) = created["spec"]["containers"]
     assert container["image"] == "example.com/baton:1"
-    assert container["args"] == ["controller", "--parts=rollout", "--metrics-address=:8080"]
+    metrics = "--metrics-address=[$(POD_IP)]:8080"
+    assert container["args"] == ["controller", "--parts=rollout", metrics]
 
 
 def test_a_part_gets_only_its_rights(sandbox):

@@ -12,7 +12,7 @@ from .api import Api
 from .kubeconfig import inline, write_kubeconfig
 from .loopback_http import loopback_request
 from .pki import Authority, openssl
-from .ports import LOOPBACK, reserve_port
+from .ports import LOOPBACK, reserve_network, reserve_port
 from .programs import kubernetes_program
 from .resources import (
     ACCESS_REVIEWS,
@@ -233,7 +233,7 @@ class Cluster:
             f"--advertise-address={LOOPBACK}",
             f"--secure-port={self.port}",
             "--endpoint-reconciler-type=none",
-            "--service-cluster-ip-range=127.96.0.0/16",
+            f"--service-cluster-ip-range={reserve_network()}",
             f"--tls-cert-file={serving.certificate}",
             f"--tls-private-key-file={serving.key}",
             f"--client-ca-file={self.authority.certificate}",

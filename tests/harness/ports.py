@@ -1,7 +1,8 @@
-"""Loopback ports that nothing else takes before their user binds them."""
+"""Loopback ports and addresses that nothing else takes before their user binds them."""
 
 import random
 import socket
+from ipaddress import ip_network
 from pathlib import Path
 
 LOOPBACK = "127.0.0.1"
@@ -29,3 +30,17 @@ def reserve_port():
             _reservations.append(reservation)
             return port
     raise RuntimeError(f"no free port outside the ephemeral range {low}-{high}")
+
+
+def reserve_network():
+    """Returns 4096 loopback addresses, which are this process's until it exits."""
+    for network in ip_network("127.128.0.0/9").subnets(new_prefix=20):
+        reservation = socket.socket(socket.AF_UNIX)
+        try:
+            reservation.bind(f"\0baton-test-network-{network}")
+        except OSError:
+            reservation.close()
+        else:
+            _reservations.append(reservation)
+            return network
+    raise RuntimeError("no free range of loopback addresses")

@@ -1,0 +1,12 @@
+"""A stand-in kubelet: it registers Nodes and runs their pods as local processes.
+
+It has no liveness or exec probes, hooks, resource limits, security contexts or DNS, and it
+fills a pod's volumes only when the pod starts and after a reboot.
+"""
+
+from .images import Image, Inert, baton_image
+from .kubelet import Kubelet
+from .node import REBOOT_REQUEST
+from .status import is_ready
+
+__all__ = ["REBOOT_REQUEST", "Image", "Inert", "Kubelet", "baton_image", "is_ready"]

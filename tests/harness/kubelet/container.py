@@ -1,0 +1,129 @@
+"""One container: started, probed and restarted."""
+
+import time
+
+from .images import Inert
+from .launch import ContainerProcess
+from .probes import passes
+from .status import now
+from .values import Missing, environment, expand
+
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.1, 2.0
+_READY_PROBE_PERIOD = 0.5
+
+
+class Container:
+    """`policy` is its restart policy."""
+
+    def __init__(self, pod, spec, policy):
+        self.spec = spec
+        self.name = spec["name"]
+        self.image = None
+        self.process = None
+        self.running = self.started = self.ready = self.finished = False
+        self.starts = 0
+        self.exit_code = None
+        self._pod = pod
+        self._policy = policy
+        self._waiting = {"reason": "ContainerCreating"}
+        self._started_at = self._last_end = None
+        self._backoff = _FIRST_BACKOFF
+        self._due = 0.0
+
+    @property
+    def lets_next_start(self):
+        """For an init container. One that always restarts is a sidecar."""
+        return self.started if self._policy == "Always" else self.finished and not self.exit_code
+
+    def step(self):
+        self.reap()
+        if self.finished or time.monotonic() < self._due:
+            return
+        if not self.running:
+            self._try_to_start()
+        if self.running:
+            self._probe()
+
+    def reap(self):
+        if self.running and self.process and not self.process.running:
+            code = self.process.wait()
+            self._ended(code if code >= 0 else 128 - code)
+
+    def terminate(self):
+        if self.running and self.process:
+            self.process.popen.terminate()
+        elif self.running:
+            self._ended(0)
+
+    def kill(self):
+        if self.running and self.process:
+            self.process.kill()
+            self.reap()
+        elif self.running:
+            self._ended(137)
+
+    def status(self):
+        if self.running:
+            state = {"running": {"startedAt": self._started_at}}
+        else:
+            state = self._last_end if self.finished else {"waiting": self._waiting}
+        return {
+            "name": self.name,
+            "image": self.spec["image"],
+            "imageID": self.spec["image"],
+            "ready": self.ready,
+            "started": self.started,
+            "restartCount": max(self.starts - 1, 0),
+            "state": state,
+            "lastState": {} if self.finished else self._last_end or {},
+        }
+
+    def _try_to_start(self):
+        self.image = self._pod.kubelet.images.get(self.spec["image"])
+        if not self.image:
+            self._waiting = {"reason": "ErrImagePull", "message": "the test has no such image"}
+            return
+        try:
+            self.process = None if isinstance(self.image, Inert) else self._launch()
+        except Missing as missing:
+            self._waiting = {"reason": "CreateContainerConfigError", "message": str(missing)}
+            self._due = time.monotonic() + _FIRST_BACKOFF
+            return
+        self.running, self._started_at = True, now()
+        self.starts += 1
+        if not self.process and self in self._pod.init_containers and self._policy != "Always":
+            self._ended(0)
+
+    def _launch(self):
+        pod, spec = self._pod, self.spec
+        mounts, env = pod.volumes().mounts(spec), environment(pod, spec)
+        words = [*(spec.get("command") or self.image.entrypoint), *spec.get("args", [])]
+        program, *args = (expand(str(word), env) for word in words)
+        return ContainerProcess(
+            pod.kubelet.sandbox,
+            f"{pod.name}.{self.name}",
+            [self.image.locate(program), *args],
+            {"PATH": self.image.search_path, "HOSTNAME": pod.name} | env,
+            mounts,
+            spec.get("workingDir", "/"),
+        )
+
+    def _probe(self):
+        if not self.process:
+            self.started, self.ready = True, self.image.ready
+            return
+        spec, address = self.spec, self._pod.address
+        self.started = self.started or passes(spec.get("startupProbe"), address, spec)
+        self.ready = self.started and passes(spec.get("readinessProbe"), address, spec)
+        if self.ready:
+            self._due = time.monotonic() + _READY_PROBE_PERIOD
+
+    def _ended(self, code):
+        self.running = self.started = self.ready = False
+        self.exit_code = code
+        self.finished = self._policy == "Never" or (self._policy == "OnFailure" and code == 0)
+        end = {"exitCode": code, "reason": "Error" if code else "Completed"}
+        self._last_end = {"terminated": end | {"startedAt": self._started_at, "finishedAt": now()}}
+        self._waiting = {"reason": "CrashLoopBackOff"}
+        self._due = time.monotonic() + self._backoff
+        self._backoff = min(2 * self._backoff, _LONGEST_BACKOFF)
