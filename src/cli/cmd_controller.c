@@ -31,7 +31,7 @@ static int run(const struct arguments *arguments UNUSED, struct error *err)
 
 const struct command command_controller = {
     .name = "controller",
-    .summary = "Run the controller that carries out rollouts",
+    .summary = "Run the controller that carries out rollouts and migrations",
     .details = "Any number may run: one leads, by the Lease \"" CONTROLLER_LEASE
                "\" in the namespace -n.\n"
                "`baton install` prints the manifests that run it in a cluster.",

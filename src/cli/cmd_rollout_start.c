@@ -7,6 +7,7 @@
 #include "cli/rollout_draft.h"
 #include "cli/rollout_screen.h"
 #include "cli/rollouts.h"
+#include "cli/schema.h"
 #include "cli/table.h"
 
 static struct start_options {
@@ -58,67 +59,6 @@ static int read_draft(const struct arguments *arguments, json_t **ret, struct er
     return *ret ? 0 : -1;
 }
 
-static int check_replaceable(const json_t *old, const json_t *draft, struct error *err)
-{
-    const char *name = json_string_at(old, "metadata.name"), *phase = rollout_phase(old);
-    const char *from = json_string_at(old, "spec.from"), *to = json_string_at(old, "spec.to");
-    if (same(phase, "Pending") && !json_at(old, "status.request"))
-        return 0;
-    if (!rollout_has_ended(old))
-        return fail(err,
-                    "the rollout %s from %s to %s is still running; let it finish, or end it with "
-                    "`baton rollout abort %s`",
-                    name, from, to, name);
-    /* The controller would take it for the same manifest applied again, and do nothing. */
-    const json_t *run = json_array_get(json_at(old, "status.history"), 0);
-    if (!json_equal(json_at(run, "from"), json_at(draft, "spec.from")) ||
-        !json_equal(json_at(run, "to"), json_at(draft, "spec.to")))
-        return 0;
-    if (same(phase, "Completed"))
-        return fail(err,
-                    "the rollout %s from %s to %s is Completed already; to run it again, first "
-                    "`kubectl delete operatorrollout %s`",
-                    name, from, to, name);
-    return fail(err,
-                "the rollout %s from %s to %s has ended as %s; start it again with "
-                "`baton rollout retry %s`",
-                name, from, to, phase, name);
-}
-
-static void put_draft_into(json_t *old, const json_t *draft)
-{
-    static const char *const maps[] = { "labels", "annotations" };
-    json_object_set(old, "spec", json_at(draft, "spec"));
-    for (size_t i = 0; i < COUNT(maps); i++) {
-        json_t *given = json_at(json_at(draft, "metadata"), maps[i]);
-        if (given)
-            json_object_update(json_ensure_object(json_at(old, "metadata"), maps[i]), given);
-    }
-}
-
-/* Creates it, or gives its spec to the rollout of that name. Returns what the server made of it. */
-static json_t *submit(struct kube *kube, const json_t *draft, bool dry_run, struct error *err)
-{
-    const char *name = json_string_at(draft, "metadata.name");
-    for (int conflicts = 0;; conflicts++) {
-        json_auto_t *old = NULL;
-        if (object_find(kube, &kind_rollout, NULL, name, &old, err) < 0 ||
-            (old && check_replaceable(old, draft, err) < 0))
-            return NULL;
-        if (old)
-            put_draft_into(old, draft);
-        AUTO_FREE char *path = kind_path(&kind_rollout, NULL, old ? name : NULL);
-        const struct kube_reply *reply =
-            object_send(kube, old ? "PUT" : "POST", path, old ? old : draft, dry_run);
-        if (reply->status == 409 && conflicts < MAX_CONFLICTS)
-            continue;
-        json_t *object = kube_ok(reply) ? json_parse(reply->body) : NULL;
-        if (!object)
-            kube_explain(reply, err);
-        return object;
-    }
-}
-
 static void check_others(struct kube *kube, const json_t *object, json_t *obstacles)
 {
     struct error err;
@@ -163,7 +103,7 @@ static json_t *survey(const struct session *session, const json_t *object)
 {
     json_t *preview = rollout_preview(session->kube, session->discovery, object);
     json_t *obstacles = json_at(preview, "obstacles");
-    if (rollout_is_served(session))
+    if (own_is_served(&own_rollout, session))
         check_others(session->kube, object, obstacles);
     else
         json_array_append_new(obstacles, json_string(NO_CRD));
@@ -225,20 +165,21 @@ static int run(const struct arguments *arguments, struct error *err)
     if (session_open(&session, &options.kube, err) < 0)
         return -1;
     /* Only the API server can validate a file. */
-    bool served = rollout_is_served(&session);
+    bool served = own_is_served(&own_rollout, &session);
     if (!served && (!options.dry_run || options.file))
         return fail(err, NO_CRD);
     if (!options.file && draft_complete(draft, &session, options.kube.namespace, err) < 0)
         return -1;
     if (!served)
-        draft_add_defaults(draft);
-    if (!(object = served ? submit(session.kube, draft, true, err) : json_incref(draft)))
+        schema_add_defaults(part_rollout.name, draft);
+    if (!(object = served ? own_submit(&own_rollout, session.kube, draft, true, err)
+                          : json_incref(draft)))
         return -1;
     json_auto_t *preview = survey(&session, object);
     if (options.dry_run)
         return report_dry_run(object, preview, err);
 
-    json_auto_t *started = submit(session.kube, draft, false, err);
+    json_auto_t *started = own_submit(&own_rollout, session.kube, draft, false, err);
     if (!started)
         return -1;
     const char *name = json_string_at(draft, "metadata.name");
@@ -248,7 +189,7 @@ static int run(const struct arguments *arguments, struct error *err)
     print_line("rollout %s started, from %s to %s", name, json_string_at(draft, "spec.from"),
                json_string_at(draft, "spec.to"));
     if (options.watch)
-        return rollout_watch(session.kube, name, NULL, err);
+        return own_watch(&own_rollout, session.kube, name, NULL, err);
     tell("note", "follow it with `baton rollout status %s --watch`", name);
     return 0;
 }

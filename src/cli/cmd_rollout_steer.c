@@ -131,9 +131,9 @@ static int steer(const struct verb *verb, const struct arguments *arguments, str
 {
     AUTO_SESSION struct session session = { 0 };
     const char *name;
-    if (rollout_name(arguments, false, &name, err) < 0)
+    if (own_name(&own_rollout, arguments, false, &name, err) < 0)
         return MISUSE;
-    if (rollout_session_open(&session, &kube_options, err) < 0)
+    if (own_open(&own_rollout, &session, &kube_options, err) < 0)
         return -1;
     for (int conflicts = 0;; conflicts++) {
         json_auto_t *object = object_get(session.kube, &kind_rollout, NULL, name, err);

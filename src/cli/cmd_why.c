@@ -169,7 +169,7 @@ static int run(const struct arguments *arguments, struct error *err)
 
 const struct command command_why = {
     .name = "why",
-    .summary = "Explain who owns a resource, and what its move or a rollout is waiting for",
+    .summary = "Explain who owns a resource, and what a move, rollout or migration waits for",
     .usage = "RESOURCE/NAME",
     .example = "baton why postgresqls/orders -n shop\nbaton why operatorrollout/pg",
     .groups = (const struct flag_group[]){ { output_flags, &options.output },

@@ -15,6 +15,9 @@
     X(rollout_abort)   \
     X(rollout_retry)   \
     X(rollout_history) \
+    X(migrate_plan)    \
+    X(migrate_start)   \
+    X(migrate_status)  \
     X(handoff)         \
     X(status)          \
     X(why)             \

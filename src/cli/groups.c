@@ -26,6 +26,11 @@ const struct flag output_flags[] = {
     { 0 },
 };
 
+const struct flag watch_flags[] = {
+    { "watch", 'w', FLAG_BOOL, 0, NULL, "Follow it to its end, and exit 0 only if it completes" },
+    { 0 },
+};
+
 const struct flag daemon_flags[] = {
     { "metrics-address", 0, FLAG_STRING, offsetof(struct daemon_options, metrics_address),
       "HOST:PORT", "Serve /metrics, /healthz and /readyz here" },

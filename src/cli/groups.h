@@ -17,6 +17,7 @@ struct log_options {
 extern const struct flag kube_flags[];     /* struct kube_options */
 extern const struct flag scope_flags[];    /* struct scope */
 extern const struct flag output_flags[];   /* const char *: "json", "yaml" or NULL */
+extern const struct flag watch_flags[];    /* bool */
 extern const struct flag daemon_flags[];   /* struct daemon_options, but for its `kube` */
 extern const struct flag log_flags[];      /* struct log_options */
 extern const struct flag operator_flags[]; /* struct operator_choice */

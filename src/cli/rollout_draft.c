@@ -1,20 +1,15 @@
 #include "cli/rollout_draft.h"
 
-#include <unistd.h>
-
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
-#include "cli/deploy.h"
+#include "cli/input.h"
 #include "cli/object.h"
 #include "cli/selector_flag.h"
 #include "kube/probe.h"
-#include "kube/yaml.h"
 #include "rollout/rollout.h"
 
 #define AT(field) offsetof(struct draft_options, field)
 #define DEFAULT_WAVES "1,25%,100%"
-#define MAX_FILE MIB
 
 const struct flag draft_flags[] = {
     { "to", 0, FLAG_STRING, AT(to), "ID", "The owner id of the new version" },
@@ -261,13 +256,9 @@ int draft_complete(json_t *draft, const struct session *session, const char *nam
 
 json_t *draft_from_file(const char *path, struct error *err)
 {
-    bool piped = same(path, "-");
-    const char *name = piped ? "standard input" : path;
-    AUTO_BUF struct buf text = { 0 };
+    const char *name = input_name(path);
     AUTO(yaml_stream_free) struct yaml_stream stream = { 0 };
-    if ((piped ? file_read_fd(STDIN_FILENO, name, MAX_FILE, &text, err)
-               : file_read(path, MAX_FILE, &text, err)) < 0 ||
-        yaml_read_all(buf_span(&text), name, &stream, err) < 0)
+    if (input_read(path, &stream, err) < 0)
         return NULL;
     const struct yaml_document *only =
         stream.documents.count == 1 ? stream.documents.items[0] : NULL;
@@ -280,27 +271,4 @@ json_t *draft_from_file(const char *path, struct error *err)
     else
         return json_incref(only->value);
     return NULL;
-}
-
-static void add_defaults(json_t *value, const json_t *schema)
-{
-    const char *name;
-    json_t *property;
-    for (size_t i = 0; i < json_array_size(value); i++)
-        add_defaults(json_array_get(value, i), json_at(schema, "items"));
-    json_object_foreach (json_at(schema, "properties"), name, property) {
-        if (!json_object_get(value, name) && json_at(property, "default"))
-            json_object_set_new(value, name, json_deep_copy(json_at(property, "default")));
-        if (json_object_get(value, name))
-            add_defaults(json_object_get(value, name), property);
-    }
-}
-
-void draft_add_defaults(json_t *draft)
-{
-    const struct deploy_file *file = deploy_find("crds/rollout.yaml");
-    struct error ignored;
-    json_auto_t *crd = yaml_read(span_of(file->text), file->path, &ignored);
-    add_defaults(
-        draft, json_at(json_array_get(json_at(crd, "spec.versions"), 0), "schema.openAPIV3Schema"));
 }

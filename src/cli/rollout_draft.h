@@ -20,7 +20,5 @@ int draft_complete(json_t *draft, const struct session *session, const char *nam
                    struct error *err);
 /* "-" is standard input. */
 json_t *draft_from_file(const char *path, struct error *err);
-/* Gives it the defaults that the API server would, for when the CRD is not installed. */
-void draft_add_defaults(json_t *draft);
 
 #endif

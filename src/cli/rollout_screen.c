@@ -11,7 +11,6 @@
 #include "cli/table.h"
 #include "kube/selector.h"
 
-#define BAR_WIDTH 20
 #define FLIGHTS_SHOWN 5
 
 static const json_t *entry_at(const json_t *object, const char *path, int64_t number)
@@ -89,25 +88,6 @@ void pace_see(struct pace *pace, const json_t *object, int64_t wall)
     pace->moving = same(rollout_phase(object), "Progressing") && stage_is(object, "Moving");
 }
 
-static void paint(const struct screen *screen, struct buf *out, const char *colour,
-                  const char *text)
-{
-    buf_add_text(out, screen->colour ? colour : "");
-    buf_add_printable(out, text);
-    buf_add_text(out, screen->colour ? RESET : "");
-}
-
-static PRINTF(3, 4) void add_field(struct buf *out, const char *title, const char *template, ...)
-{
-    va_list arguments;
-    va_start(arguments, template);
-    AUTO_FREE char *text = vformat(template, arguments);
-    va_end(arguments);
-    buf_printf(out, "%-13s", title);
-    buf_add_printable(out, text);
-    buf_add_char(out, '\n');
-}
-
 static const char *message_of(const json_t *object)
 {
     return object_is_observed(object) || rollout_has_ended(object)
@@ -123,22 +103,22 @@ static void add_heading(const struct screen *screen, struct buf *out)
                          : same(phase, "Progressing")                      ? CYAN
                          : same(phase, "Pending") || same(phase, "Paused") ? YELLOW
                                                                            : RED;
-    add_field(
+    screen_field(
         out, "Rollout:", "%s, from %s to %s", or_empty(json_string_at(object, "metadata.name")),
         or_empty(json_string_at(object, "spec.from")), or_empty(json_string_at(object, "spec.to")));
     buf_printf(out, "%-13s", "Phase:");
-    paint(screen, out, colour, phase);
+    screen_paint(screen, out, colour, phase);
     buf_add_char(out, '\n');
-    add_field(out, "Message:", "%s", message_of(object));
+    screen_field(out, "Message:", "%s", message_of(object));
     if (rollout_has_begun(object) && same(condition_text(object, "Degraded", "status"), "True"))
-        add_field(out, "Degraded:", "%s: %s",
-                  or_empty(condition_text(object, "Degraded", "reason")),
-                  or_empty(condition_text(object, "Degraded", "message")));
+        screen_field(out, "Degraded:", "%s: %s",
+                     or_empty(condition_text(object, "Degraded", "reason")),
+                     or_empty(condition_text(object, "Degraded", "message")));
     if (json_string_at(object, "status.request"))
-        add_field(out, "Request:", "%s, not yet acted on",
-                  json_string_at(object, "status.request"));
+        screen_field(out, "Request:", "%s, not yet acted on",
+                     json_string_at(object, "status.request"));
     if (screen->outage)
-        add_field(out, "Out of date:", "%s", screen->outage);
+        screen_field(out, "Out of date:", "%s", screen->outage);
 }
 
 static void add_estimate(const struct screen *screen, struct buf *out)
@@ -187,27 +167,12 @@ static void add_times(const struct screen *screen, struct buf *out)
         buf_printf(&text, "started %s", when);
     if (!json_at(run, "reason") && (same(phase, "Progressing") || same(phase, "Paused")))
         add_estimate(screen, &text);
-    add_field(out, "Time:", "%s", text.data);
+    screen_field(out, "Time:", "%s", text.data);
     if (deadline > screen->wall && !finished) {
         bool soak = stage_is(object, "Soaking") && json_at(object, "status.soakStartedAt");
         AUTO_FREE char *until = relative_time(deadline, screen->wall);
-        add_field(out, "This wait:", "%s %s", soak ? "the soak ends" : "times out", until);
+        screen_field(out, "This wait:", "%s %s", soak ? "the soak ends" : "times out", until);
     }
-}
-
-/* Leaves the line open. `widest` is the greatest total among the bars that are to line up. */
-static void add_bar(const struct screen *screen, struct buf *out, const char *colour, int64_t done,
-                    int64_t total, int64_t widest)
-{
-    char bar[BAR_WIDTH + 1] = "";
-    size_t filled = total > 0 ? (size_t)(BAR_WIDTH * MIN(MAX(done, 0), total) / total) : 0;
-    AUTO_FREE char *digits = format("%" PRId64, widest);
-    AUTO_FREE char *counts = format("%" PRId64 "/%" PRId64, done, total);
-    memset(bar, '=', filled);
-    buf_add_char(out, '[');
-    paint(screen, out, colour, bar);
-    buf_printf(out, "%*s] %*s", (int)(BAR_WIDTH - filled), "", (int)(2 * strlen(digits) + 1),
-               counts);
 }
 
 static const char *wave_state(const json_t *object, int64_t number, const char **ret_colour)
@@ -237,9 +202,9 @@ static void add_waves(const struct screen *screen, struct buf *out)
             selector_text(json_at(entry_at(object, "spec.waves", number), "selector"));
         AUTO_FREE char *padded = format("  %-7s", state);
         buf_printf(out, "Wave %-8" PRId64, number);
-        add_bar(screen, out, colour, json_integer_at(wave, "moved"), json_integer_at(wave, "size"),
-                total);
-        paint(screen, out, colour, padded);
+        screen_bar(screen, out, colour, json_integer_at(wave, "moved"),
+                   json_integer_at(wave, "size"), total);
+        screen_paint(screen, out, colour, padded);
         buf_printf(out, "  soak %s%s%s", format_duration(soak_of(object, number)).text,
                    pauses_after(object, number) ? ", pause" : "", selector ? ", " : "");
         buf_add_printable(out, or_empty(selector));
@@ -250,8 +215,8 @@ static void add_waves(const struct screen *screen, struct buf *out)
                                            { "healthy again", "healthyAgain" } };
     for (size_t i = 0; rollback && i < COUNT(bars); i++) {
         buf_printf(out, "%-13s", i ? "" : "Rollback");
-        add_bar(screen, out, i ? GREEN : YELLOW, json_integer_at(rollback, bars[i][1]),
-                json_integer_at(rollback, "total"), total);
+        screen_bar(screen, out, i ? GREEN : YELLOW, json_integer_at(rollback, bars[i][1]),
+                   json_integer_at(rollback, "total"), total);
         buf_printf(out, "  %s\n", bars[i][0]);
     }
 }
@@ -295,10 +260,10 @@ static void add_left_out(const json_t *status, struct buf *out)
     if (pinned || other || sick)
         buf_add_char(out, '\n');
     if (pinned || other)
-        add_field(out, "Left out:", "%" PRId64 " pinned, %" PRId64 " of other owners", pinned,
-                  other);
+        screen_field(out, "Left out:", "%" PRId64 " pinned, %" PRId64 " of other owners", pinned,
+                     other);
     if (sick)
-        add_field(out, "Sick before:", "%s", names);
+        screen_field(out, "Sick before:", "%s", names);
 }
 
 static int by_age(const void *a, const void *b)
@@ -339,7 +304,7 @@ static void add_flights(const struct screen *screen, struct buf *out)
         buf_printf(out, "and %zu more\n", flights.count - FLIGHTS_SHOWN);
 }
 
-void screen_render(const struct screen *screen, struct buf *out)
+void rollout_render(const struct screen *screen, struct buf *out)
 {
     const json_t *status = json_at(screen->object, "status");
     add_heading(screen, out);
@@ -354,17 +319,37 @@ void screen_render(const struct screen *screen, struct buf *out)
     add_flights(screen, out);
 }
 
-void screen_summarise(const struct screen *screen, struct buf *out)
+void rollout_summarise(const struct screen *screen, struct buf *out)
 {
     const json_t *object = screen->object;
-    AUTO_BUF struct buf line = { 0 };
-    buf_add_text(&line, rollout_phase(object));
+    buf_add_text(out, rollout_phase(object));
     if (rollout_has_begun(object) && json_at(object, "status.counts"))
-        buf_printf(&line, " %" PRId64 "/%" PRId64, json_integer_at(object, "status.counts.moved"),
+        buf_printf(out, " %" PRId64 "/%" PRId64, json_integer_at(object, "status.counts.moved"),
                    json_integer_at(object, "status.counts.total"));
-    buf_printf(&line, ": %s", message_of(object));
-    if (screen->outage)
-        buf_printf(&line, " (this may be out of date: %s)", screen->outage);
-    buf_add_printable(out, line.data);
-    buf_add_char(out, '\n');
+    buf_printf(out, ": %s", message_of(object));
+}
+
+void rollouts_print(const json_t *rollouts)
+{
+    AUTO_TABLE struct table table = { 0 };
+    json_t *object;
+    size_t index;
+    table_row(&table, "NAME", "FROM", "TO", "PHASE", "WAVE", "MOVED", "MESSAGE", NULL);
+    json_array_foreach (rollouts, index, object) {
+        const json_t *status = rollout_has_begun(object) ? json_at(object, "status") : NULL;
+        table_row(&table, or_empty(json_string_at(object, "metadata.name")),
+                  or_empty(json_string_at(object, "spec.from")),
+                  or_empty(json_string_at(object, "spec.to")), rollout_phase(object), NULL);
+        table_cell(&table, "%" PRId64 "/%zu", json_integer_at(status, "wave"),
+                   json_array_size(json_at(object, "spec.waves")));
+        if (json_at(status, "counts"))
+            table_cell(&table, "%" PRId64 "/%" PRId64, json_integer_at(status, "counts.moved"),
+                       json_integer_at(status, "counts.total"));
+        else
+            table_cell(&table, "-");
+        table_cell(&table, "%s",
+                   status ? or_empty(condition_text(object, "Progressing", "message"))
+                          : NOT_OBSERVED);
+    }
+    table_print(&table);
 }

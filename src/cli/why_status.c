@@ -19,7 +19,7 @@ static json_t *describe(struct kube *kube, const struct kind *kind, const json_t
                                            json_string_at(object, "metadata.name"));
     json_t *why = json_build("{s:o}", "resource", json_printable(resource));
     static const char *const texts[] = { "phase", "request", "deadline" };
-    static const char *const lists[] = { "conditions", "inFlight" };
+    static const char *const lists[] = { "conditions", "inFlight", "obstacles" };
     const json_t *status = json_at(object, "status");
     for (size_t i = 0; i < COUNT(texts); i++)
         json_object_set_new(why, texts[i], json_optional(json_string_at(status, texts[i])));
@@ -65,6 +65,12 @@ static void print_status(const json_t *why)
                    or_empty(json_string_at(entry, "state")),
                    format_age(MAX(wall - status_time(entry, "since"), 0)).text, message ? ": " : "",
                    or_empty(message));
+    }
+    json_array_foreach (json_at(why, "obstacles"), index, entry) {
+        table_row(&table, index ? "" : "Obstacles:", NULL);
+        table_cell(&table, "%s (%s): %s", or_empty(json_string_at(entry, "object")),
+                   or_empty(json_string_at(entry, "reason")),
+                   or_empty(json_string_at(entry, "message")));
     }
     json_array_foreach (json_at(why, "notes"), index, entry)
         table_row(&table, "Note:", json_string_value(entry), NULL);

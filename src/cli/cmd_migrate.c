@@ -1,0 +1,224 @@
+/* `baton migrate plan`, `start` and `status`. */
+#include "base/duration.h"
+#include "base/text.h"
+#include "cli/installation.h"
+#include "cli/migrations.h"
+#include "cli/object.h"
+#include "cli/output.h"
+
+/* A controller does not say which parts it runs, so `start` waits this long for a sign of it. */
+#define UPTAKE (5 * SECOND)
+
+static struct status_options options;
+static const char *file;
+
+static const struct flag file_flags[] = {
+    { "filename", 'f', FLAG_STRING, 0, "FILE", "One or more GroupMigrations; - is standard input" },
+    { 0 },
+};
+
+static int read_file(const struct arguments *arguments, json_t **ret, struct error *err)
+{
+    if (is_empty(file) || arguments->words.count)
+        return misuse(err, "give the GroupMigrations with -f FILE, and nothing else");
+    return (*ret = migrations_from_file(file, err)) ? 0 : -1;
+}
+
+/* Text is printed as it comes; only a document is gathered. */
+struct report {
+    json_t *resources;
+    size_t obstacles;
+};
+
+static void report_items(struct report *report, const json_t *holder, bool name_objects)
+{
+    json_t *item;
+    size_t index;
+    report->obstacles += json_array_size(json_at(holder, "obstacles"));
+    if (options.output)
+        return;
+    json_array_foreach (json_at(holder, "steps"), index, item)
+        print_line("  %zu. %s", index + 1, json_string_value(item));
+    json_array_foreach (json_at(holder, "obstacles"), index, item)
+        print_line("  Obstacle (%s): %s%s%s", json_string_at(item, "reason"),
+                   name_objects ? json_string_at(item, "object") : "", name_objects ? ": " : "",
+                   json_string_at(item, "message"));
+    json_array_foreach (json_at(holder, "warnings"), index, item)
+        print_line("  Warning: %s", json_string_value(item));
+}
+
+static bool has_items(const json_t *holder)
+{
+    return json_array_size(json_at(holder, "steps")) ||
+           json_array_size(json_at(holder, "obstacles")) ||
+           json_array_size(json_at(holder, "warnings"));
+}
+
+static void report_resource(json_t *resource, void *arg)
+{
+    struct report *report = arg;
+    if (options.output)
+        json_array_append(report->resources, resource);
+    else
+        print_line("%s:%s", json_string_at(resource, "name"),
+                   has_items(resource) ? "" : " nothing is left to do");
+    report_items(report, resource, false);
+}
+
+static json_t *plan_one(const struct session *session, const json_t *draft, struct report *report)
+{
+    const char *name = json_string_at(draft, "metadata.name");
+    AUTO_FREE char *route = migration_route(draft);
+    if (!options.output)
+        print_line("Migration %s, of %s", name, route);
+    report->resources = json_array();
+    json_t *plan = json_build("{s:s,s:o}", "name", name, "resources", report->resources);
+    json_object_update_new(
+        plan, migration_preview(session->kube, session->discovery, draft, report_resource, report));
+
+    struct error refusal;
+    json_auto_t *accepted = NULL;
+    if (own_is_served(&own_migration, session) &&
+        !(accepted = own_submit(&own_migration, session->kube, draft, true, &refusal)))
+        json_array_append_new(json_at(plan, "obstacles"),
+                              json_build("{s:s,s:s,s:o}", "object", "the migration", "reason",
+                                         "SpecRefused", "message",
+                                         json_printable(refusal.message)));
+    size_t total = (size_t)json_integer_at(plan, "total");
+    if (!options.output)
+        print_line("%zu old resource%s in all%s", total, plural(total),
+                   has_items(plan) ? ":" : ".");
+    report_items(report, plan, true);
+    if (!options.output)
+        print_line("%s", "");
+    return plan;
+}
+
+static int run_plan(const struct arguments *arguments, struct error *err)
+{
+    AUTO_SESSION struct session session = { 0 };
+    json_auto_t *drafts = NULL, *document = json_object();
+    struct report report = { 0 };
+    int result = read_file(arguments, &drafts, err);
+    if (result < 0)
+        return result;
+    if (session_open(&session, &options.kube, err) < 0)
+        return -1;
+    for (size_t i = 0; i < json_array_size(drafts); i++)
+        json_array_append_new(json_ensure_array(document, "migrations"),
+                              plan_one(&session, json_array_get(drafts, i), &report));
+    if (options.output)
+        print_document(document, options.output);
+    else if (!report.obstacles)
+        print_line("No obstacles. Nothing was changed.");
+    if (!own_is_served(&own_migration, &session))
+        tell("note", "before you start, " INSTALL_MIGRATION);
+    return report.obstacles ? fail(err, "found %zu obstacle%s; nothing was changed",
+                                   report.obstacles, plural(report.obstacles))
+                            : 0;
+}
+
+static int submit_all(struct kube *kube, const json_t *drafts, bool dry_run, struct error *err)
+{
+    json_t *draft;
+    size_t index;
+    json_array_foreach (drafts, index, draft) {
+        json_auto_t *object = own_submit(&own_migration, kube, draft, dry_run, err);
+        AUTO_FREE char *route = migration_route(draft);
+        if (!object)
+            return -1;
+        if (!dry_run)
+            print_line("migration %s started, of %s", json_string_at(draft, "metadata.name"),
+                       route);
+    }
+    return 0;
+}
+
+static int until_observed(const json_t *object, const char *outage UNUSED, void *arg UNUSED,
+                          struct error *err UNUSED)
+{
+    return object_is_observed(object) ? FOLLOW_DONE : FOLLOW_ON;
+}
+
+static void check_uptake(struct kube *kube, const char *name)
+{
+    struct following following = { &kind_migration, .name = name, .timeout = UPTAKE,
+                                   .look = until_observed };
+    struct error ignored;
+    if (controller_is_absent(kube))
+        tell("warning",
+             "no controller runs the migration part; check its pod, or " INSTALL_MIGRATION);
+    else if (object_follow(kube, &following, &ignored) == FOLLOW_ON)
+        tell("warning",
+             "the controller has not taken it up within %s, so it is still listing or does not run "
+             "the migration part; check its --parts, and restart it if the CRD is newer",
+             format_duration(UPTAKE).text);
+}
+
+static int run_start(const struct arguments *arguments, struct error *err)
+{
+    AUTO_SESSION struct session session = { 0 };
+    json_auto_t *drafts = NULL;
+    int result = read_file(arguments, &drafts, err);
+    if (result < 0)
+        return result;
+    /* All are tried first, so that a file with one bad object starts nothing. */
+    if (own_open(&own_migration, &session, &options.kube, err) < 0 ||
+        submit_all(session.kube, drafts, true, err) < 0 ||
+        submit_all(session.kube, drafts, false, err) < 0)
+        return -1;
+    const char *first = json_string_at(json_array_get(drafts, 0), "metadata.name");
+    check_uptake(session.kube, first);
+    if (!options.watch)
+        tell("note", "follow it with `baton migrate status %s --watch`", first);
+    for (size_t i = 0; options.watch && i < json_array_size(drafts); i++)
+        if (own_watch(&own_migration, session.kube,
+                      json_string_at(json_array_get(drafts, i), "metadata.name"), NULL, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int run_status(const struct arguments *arguments, struct error *err)
+{
+    return own_status(&own_migration, arguments, &options, err);
+}
+
+const struct command command_migrate_plan = {
+    .name = "migrate plan",
+    .summary = "Show every step and obstacle of a move to a new API group",
+    .usage = "-f FILE",
+    .details =
+        "It changes nothing, needs none of Baton's CRDs, and exits 1 if there is an obstacle.",
+    .example = "baton migrate plan -f migration.yaml",
+    .groups = (const struct flag_group[]){ { file_flags, &file },
+                                           { output_flags, &options.output },
+                                           { kube_flags, &options.kube },
+                                           { 0 } },
+    .run = run_plan,
+};
+
+const struct command command_migrate_start = {
+    .name = "migrate start",
+    .summary = "Move resources to a new API group, with their children",
+    .usage = "-f FILE",
+    .details =
+        "A migration that exists gets the new spec, as when you go on to retire the old kind.",
+    .example = "baton migrate start -f migration.yaml --watch",
+    .groups = (const struct flag_group[]){ { file_flags, &file },
+                                           { watch_flags, &options.watch },
+                                           { kube_flags, &options.kube },
+                                           { 0 } },
+    .run = run_start,
+};
+
+const struct command command_migrate_status = {
+    .name = "migrate status",
+    .summary = "Show a migration's progress and obstacles, or list all migrations",
+    .usage = "[NAME]",
+    .example = "baton migrate status\nbaton migrate status validators --watch",
+    .groups = (const struct flag_group[]){ { watch_flags, &options.watch },
+                                           { output_flags, &options.output },
+                                           { kube_flags, &options.kube },
+                                           { 0 } },
+    .run = run_status,
+};

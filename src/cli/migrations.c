@@ -1,0 +1,139 @@
+/* A migration, drawn from its object alone. */
+#include "cli/migrations.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "cli/installation.h"
+#include "cli/object.h"
+#include "cli/progress.h"
+#include "cli/table.h"
+#include "runtime/plan.h"
+
+static const char *text_at(const json_t *holder, const char *path)
+{
+    return or_empty(json_string_at(holder, path));
+}
+
+char *migration_route(const json_t *object)
+{
+    const json_t *from = json_at(object, "spec.from"), *to = json_at(object, "spec.to");
+    bool renamed = !same(text_at(from, "kind"), text_at(to, "kind"));
+    return format("%s from %s/%s to %s/%s%s%s", text_at(from, "kind"), text_at(from, "group"),
+                  text_at(from, "version"), text_at(to, "group"), text_at(to, "version"),
+                  renamed ? " as " : "", renamed ? text_at(to, "kind") : "");
+}
+
+static const char *phase_of(const json_t *object)
+{
+    return object_is_observed(object) ? text_at(object, "status.phase") : "Pending";
+}
+
+static bool has_ended(const json_t *object)
+{
+    return same(phase_of(object), "Completed") || same(phase_of(object), "Blocked");
+}
+
+static const char *message_of(const json_t *object)
+{
+    return object_is_observed(object) ? or_empty(condition_text(object, "Progressing", "message"))
+                                      : NOT_OBSERVED;
+}
+
+static void add_bars(const struct screen *screen, struct buf *out)
+{
+    static const char *const bars[][2] = { { "Migrated", "migrated" }, { "Retired", "retired" } };
+    const json_t *counts = json_at(screen->object, "status.counts");
+    int64_t total = json_integer_at(counts, "total");
+    bool keeps = same(text_at(screen->object, "spec.retire"), "Keep");
+    for (size_t i = 0; total && i < COUNT(bars); i++) {
+        int64_t done = json_integer_at(counts, bars[i][1]);
+        buf_printf(out, "%s%-13s", i ? "" : "\n", bars[i][0]);
+        screen_bar(screen, out, done == total ? GREEN : CYAN, done, total, total);
+        buf_add_text(out, i && keeps ? "  spec.retire is Keep\n" : "\n");
+    }
+}
+
+static void add_obstacles(const json_t *status, struct buf *out)
+{
+    const json_t *obstacles = json_at(status, "obstacles");
+    int64_t more =
+        json_integer_at(status, "counts.obstacles") - (int64_t)json_array_size(obstacles);
+    json_t *obstacle;
+    size_t index;
+    json_array_foreach (obstacles, index, obstacle) {
+        buf_add_text(out, index ? "" : "\n");
+        screen_field(out, index ? "" : "Obstacles:", "%s (%s): %s", text_at(obstacle, "object"),
+                     text_at(obstacle, "reason"), text_at(obstacle, "message"));
+    }
+    if (more > 0)
+        screen_field(out, "", "and %" PRId64 " more, which `baton migrate plan` lists", more);
+}
+
+static void render(const struct screen *screen, struct buf *out)
+{
+    const json_t *object = screen->object, *status = json_at(object, "status");
+    const char *phase = phase_of(object);
+    bool degraded =
+        object_is_observed(object) && same(condition_text(object, "Degraded", "status"), "True");
+    bool idle = same(phase, "Pending") || same(phase, "Paused");
+    AUTO_FREE char *route = migration_route(object);
+    screen_field(out, "Migration:", "%s, of %s", text_at(object, "metadata.name"), route);
+    buf_printf(out, "%-13s", "Phase:");
+    screen_paint(screen, out,
+                 degraded                   ? RED
+                 : idle                     ? YELLOW
+                 : same(phase, "Completed") ? GREEN
+                                            : CYAN,
+                 phase);
+    buf_add_char(out, '\n');
+    screen_field(out, "Message:", "%s", message_of(object));
+    if (degraded)
+        screen_field(out, "Degraded:", "%s",
+                     or_empty(condition_text(object, "Degraded", "reason")));
+    if (screen->outage)
+        screen_field(out, "Out of date:", "%s", screen->outage);
+    int64_t deadline = status_time(status, "deadline");
+    if (deadline) {
+        AUTO_FREE char *when = relative_time(deadline, screen->wall);
+        screen_field(out, "This wait:", "%" PRId64 " not yet approved by the new operator; due %s",
+                     json_integer_at(status, "counts.waiting"), when);
+    }
+    add_bars(screen, out);
+    add_obstacles(status, out);
+}
+
+static void summarise(const struct screen *screen, struct buf *out)
+{
+    buf_printf(out, "%s: %s", phase_of(screen->object), message_of(screen->object));
+}
+
+static void print_all(const json_t *migrations)
+{
+    AUTO_TABLE struct table table = { 0 };
+    json_t *object;
+    size_t index;
+    table_row(&table, "NAME", "KIND", "TO", "PHASE", "MIGRATED", "RETIRED", "MESSAGE", NULL);
+    json_array_foreach (migrations, index, object) {
+        const json_t *counts = json_at(object, "status.counts");
+        table_row(&table, text_at(object, "metadata.name"), text_at(object, "spec.from.kind"),
+                  text_at(object, "spec.to.group"), phase_of(object), NULL);
+        table_cell(&table, "%" PRId64 "/%" PRId64, json_integer_at(counts, "migrated"),
+                   json_integer_at(counts, "total"));
+        table_cell(&table, "%" PRId64, json_integer_at(counts, "retired"));
+        table_cell(&table, "%s", message_of(object));
+    }
+    table_print(&table);
+}
+
+const struct own_kind own_migration = {
+    .kind = &kind_migration,
+    .noun = "migration",
+    .command = "migrate",
+    .no_crd = "the CRD of GroupMigration is not installed; " INSTALL_MIGRATION,
+    .phase = phase_of,
+    .has_ended = has_ended,
+    .render = render,
+    .summarise = summarise,
+    .print_all = print_all,
+};
