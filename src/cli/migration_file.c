@@ -60,13 +60,13 @@ static int add_document(const char *file, const struct yaml_document *document, 
     json_t *object;
     size_t index;
     if (yaml_flatten(document->value, objects, &cause) < 0)
-        return fail(err, "%s, line %zu: %s", file, input_line(document, ""), cause.message);
+        return fail(err, "%s:%zu: %s", file, input_line(document, ""), cause.message);
     json_array_foreach (objects, index, object) {
         AUTO_BUF struct buf path = { 0 };
         if (object != document->value)
             buf_printf(&path, ".items.%zu", index);
         if (check_object(object, migrations, &path, &cause) < 0)
-            return fail(err, "%s, line %zu: %s%s%s", file, input_line(document, buf_text(&path)),
+            return fail(err, "%s:%zu: %s%s%s", file, input_line(document, buf_text(&path)),
                         path.size ? path.data + 1 : "", path.size ? ": " : "", cause.message);
         json_array_append(migrations, object);
     }

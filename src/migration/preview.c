@@ -97,7 +97,7 @@ static void set_stage(struct rehearsal *rehearsal, const struct migration_view *
     map_put(&rehearsal->families.by_uid, original->uid, &rehearsal->children);
     for (size_t i = 0; i < rehearsal->children.count;) {
         const struct cached *child = rehearsal->children.items[i];
-        if (((const struct child *)child->data)->movable) {
+        if (((const struct child *)child->data)->movable || (twin && same(twin->uid, child->uid))) {
             i++;
             continue;
         }

@@ -152,14 +152,14 @@ spec:
     ("text", "message"),
     [
         ("", "holds no GroupMigration"),
-        (GOOD + "  retier: Keep\n", 'line 7: spec.retier: unknown field; did you mean "retire"'),
-        (GOOD + "  retire: All\n", "line 7: spec.retire: choose from Keep"),
+        (GOOD + "  retier: Keep\n", 'yaml:7: spec.retier: unknown field; did you mean "retire"'),
+        (GOOD + "  retire: All\n", "yaml:7: spec.retire: choose from Keep"),
         (GOOD + "  holdAnnotations: {a: true}\n", "put it in quotes"),
         (GOOD + "  waitFor: {timeout: soon}\n", "write a duration"),
-        (GOOD + "  adopt:\n    - resource: cm\n", "line 8: spec.adopt.0: give a name or a label"),
-        (GOOD.replace("b.example", "a.example"), "line 6: spec.to: from and to are the same"),
-        (GOOD + "---\n" + GOOD, "line 8: the name move is used twice"),
-        (GOOD + "---\nkind: Pod\n", "line 8: this is no GroupMigration"),
+        (GOOD + "  adopt:\n    - resource: cm\n", "yaml:8: spec.adopt.0: give a name or a label"),
+        (GOOD.replace("b.example", "a.example"), "yaml:6: spec.to: from and to are the same"),
+        (GOOD + "---\n" + GOOD, "yaml:8: the name move is used twice"),
+        (GOOD + "---\nkind: Pod\n", "yaml:8: this is no GroupMigration"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line(sandbox, text, message):
