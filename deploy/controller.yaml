@@ -78,6 +78,16 @@ spec:
         app.kubernetes.io/component: controller
     spec:
       serviceAccountName: baton
+      # So that it can come back on a lone node. Baton's own taint keeps it off a node that is drained.
+      tolerations:
+        - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference:
+                matchExpressions:
+                  - {key: baton.dev/update-available, operator: In, values: ["false"]}
       securityContext:
         runAsNonRoot: true
         seccompProfile:

@@ -226,6 +226,10 @@ spec:
                       message: {type: string}
                       time: {type: string, format: date-time}
                       retryAt: {type: string, format: date-time}
+                retry:
+                  description: Nodes whose setback is to be cleared. Set by a command, and removed by the controller.
+                  type: array
+                  items: {type: string}
                 rollCall:
                   description: When the other agents were asked to check again, before the controller's own node.
                   type: string

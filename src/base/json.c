@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include "base/duration.h"
 #include "base/text.h"
 
 json_t *json_parse(struct span text)
@@ -51,6 +52,21 @@ const char *json_string_at(const json_t *value, const char *path)
 int64_t json_integer_at(const json_t *value, const char *path)
 {
     return json_integer_value(json_at(value, path));
+}
+
+int64_t json_duration_at(const json_t *value, const char *path)
+{
+    int64_t ms = 0;
+    parse_duration(json_string_at(value, path), &ms);
+    return ms;
+}
+
+bool json_array_has(const json_t *array, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (same(json_string_value(json_array_get(array, i)), text))
+            return true;
+    return false;
 }
 
 json_t *json_ensure_object(json_t *parent, const char *name)

@@ -2,9 +2,10 @@
 
 #include "cli/command.h"
 #include "migration/migration.h"
+#include "node/node.h"
 #include "rollout/rollout.h"
 
-const struct part *const all_parts[] = { &part_rollout, &part_migration, NULL };
+const struct part *const all_parts[] = { &part_rollout, &part_migration, &part_node, NULL };
 
 int parts_check(const struct vec *names, struct error *err)
 {

@@ -142,6 +142,15 @@ int kube_explain(const struct kube_reply *reply, struct error *err)
     AUTO_BUF struct buf text = { 0 };
     if (!is_empty(message)) {
         buf_add_printable(&text, message);
+        /* Only there does a refused eviction name the disruption budget. */
+        struct scan causes = scan_array(scan_path(reply->body, "details.causes"));
+        AUTO_FREE char *cause = reply->status == 429 && scan_next(&causes)
+                                    ? scan_dup(scan_get(causes.value, "message"))
+                                    : NULL;
+        if (cause) {
+            buf_add_char(&text, ' ');
+            buf_add_printable(&text, cause);
+        }
         if (reply->status == 403 && strstr(message, "\" cannot "))
             buf_add_text(&text, "; ask for a role that grants this");
         return fail(err, "%s", buf_text(&text));

@@ -58,11 +58,7 @@ bool rollout_goes_after(const json_t *object, const json_t *other)
         return false;
     if (is_running(object) != is_running(other))
         return is_running(other);
-    int order = strcmp(or_empty(json_string_at(other, "metadata.creationTimestamp")),
-                       or_empty(json_string_at(object, "metadata.creationTimestamp")));
-    return (order ? order
-                  : strcmp(json_string_at(other, "metadata.name"),
-                           json_string_at(object, "metadata.name"))) < 0;
+    return object_is_older(other, object);
 }
 
 static void forget_progress(struct round *round)

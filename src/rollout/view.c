@@ -4,13 +4,6 @@
 #include "base/text.h"
 #include "kube/selector.h"
 
-static int64_t duration_at(const json_t *holder, const char *path)
-{
-    int64_t ms = 0;
-    parse_duration(json_string_at(holder, path), &ms);
-    return ms;
-}
-
 void rollout_spec_read(struct rollout_spec *spec, const json_t *object)
 {
     const json_t *from = json_object_get(object, "spec"), *waves = json_object_get(from, "waves");
@@ -28,7 +21,7 @@ void rollout_spec_read(struct rollout_spec *spec, const json_t *object)
         .max_unhealthy = (size_t)json_integer_at(from, "health.maxUnhealthy"),
         .probe = path ? format("%s=%s", path, or_empty(json_string_at(from, "health.equals")))
                       : xstrdup(condition ? condition : "Ready"),
-        .timeout = duration_at(from, "health.timeout"),
+        .timeout = json_duration_at(from, "health.timeout"),
         .halt = same(json_string_at(from, "onFailure"), "Halt"),
         .paused = json_is_true(json_object_get(from, "paused")),
     };
@@ -37,7 +30,7 @@ void rollout_spec_read(struct rollout_spec *spec, const json_t *object)
         spec->waves[i] =
             (struct wave){ json_integer_at(wave, "count"), json_integer_at(wave, "percent"),
                            selector_text(json_object_get(wave, "selector")),
-                           duration_at(wave, "soak"),
+                           json_duration_at(wave, "soak"),
                            json_is_true(json_object_get(wave, "pause")) };
     }
 }

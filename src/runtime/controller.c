@@ -21,6 +21,7 @@ struct controller {
     struct vec parts;
     struct watch *lease_watch;
     struct timer *review;
+    int64_t stands_by_at;
     unsigned leading_term; /* 0: not leading */
 };
 
@@ -63,20 +64,33 @@ static void review(void *arg)
     struct controller *controller = arg;
     struct leadership *leadership = &controller->leadership;
     unsigned term = lock_state(leadership->lock) == LOCK_HELD ? lock_term(leadership->lock) : 0;
-    if (term != controller->leading_term || (leadership->stopping && !leadership->writes))
+    if (term != controller->leading_term || (leadership_ending(leadership) && !leadership->writes))
         set_leading(controller, 0);
 
     bool settled = !leadership->writes && clock_now() >= leadership->unsettled_until;
     if (clock_now() < leadership->unsettled_until)
         timer_by(controller->review, leadership->unsettled_until);
-    if (settled && !leadership->stopping)
+    if (settled && !leadership_ending(leadership))
         set_leading(controller, term);
     if (leadership->keeper)
         keeper_set_unsure(leadership->keeper, !has_surveyed(controller));
-    if (settled && leadership->stopping)
+    if (settled && leadership_ending(leadership))
         lock_want(leadership->lock, false);
-    if (lock_at_rest(leadership->lock))
+    if (!lock_at_rest(leadership->lock))
+        return;
+    if (leadership->stopping) {
         daemon_exit(controller->daemon);
+        return;
+    }
+    /* Having yielded, it stands by again after a while, in case nobody has taken the lead. */
+    if (!controller->stands_by_at)
+        controller->stands_by_at = clock_now() + controller->options->lease_duration;
+    timer_by(controller->review, controller->stands_by_at);
+    if (clock_now() >= controller->stands_by_at) {
+        controller->stands_by_at = 0;
+        leadership->yielding = false;
+        lock_want(leadership->lock, true);
+    }
 }
 
 static void review_soon(void *arg)

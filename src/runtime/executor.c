@@ -8,7 +8,7 @@
 #define STEPS_AT_ONCE 16
 #define PASS_INTERVAL 50 /* lets changes gather, so that a status is not written for each */
 #define FIRST_BACK_OFF 200
-#define LONGEST_BACK_OFF (10 * SECOND) /* before jitter */
+#define LONGEST_BACK_OFF (3 * SECOND) /* before jitter */
 #define FAILURE_MEMORY (5 * MINUTE)
 #define CONFLICT_RETRY SECOND /* should the change that caused it never be seen */
 
@@ -134,7 +134,12 @@ static void end_request(struct request *request, bool outcome_unknown)
 static void end_pass(struct task *task)
 {
     struct queue *queue = task->executor->queue;
+    struct leadership *leadership = task->executor->leadership;
     int64_t wake_at = task->plan.wake_at;
+    if (task->plan.yield && !task->status_failed) {
+        leadership->yielding = true;
+        leadership->changed(leadership->arg);
+    }
     plan_free(&task->plan);
     json_decref(take(&task->object));
     task->not_before = MAX(task->not_before, clock_now() + PASS_INTERVAL);
@@ -176,7 +181,9 @@ static void on_status_written(struct task *task, const struct kube_reply *reply)
 
 static void on_step_done(struct task *task, const struct step *step, const struct kube_reply *reply)
 {
-    bool outdated = reply->status == 409 || (reply->status == 404 && !same(step->method, "POST"));
+    /* A create meets 404 only if its namespace or kind is missing, which no later view shows. */
+    bool creates = same(step->method, "POST") && !has_suffix(step->path, "/eviction");
+    bool outdated = reply->status == 409 || (reply->status == 404 && !creates);
     if (kube_ok(reply) || outdated) {
         forget_failure(task, step->name);
     } else {
@@ -203,7 +210,8 @@ static void on_reply(const struct kube_reply *reply, void *arg)
         VEC_FOREACH (struct cache *, cache, &task->pupils)
             cache_learn(cache, reply->body);
     }
-    end_request(request, kube_outcome_unknown(reply));
+    end_request(request,
+                kube_outcome_unknown(reply) && !(request->step && request->step->harmless_late));
     run_steps(task);
 }
 
@@ -238,7 +246,7 @@ static void run_steps(struct task *task)
     struct plan *plan = &task->plan;
     size_t at_once = plan->independent ? STEPS_AT_ONCE : 1;
     while (task->next_step < plan->steps.count && task->requests.count < at_once &&
-           !task->executor->leadership->stopping) {
+           !leadership_ending(task->executor->leadership)) {
         const struct step *step = plan->steps.items[task->next_step++];
         const struct failure *failure = map_get(&task->failures, step->name);
         if (!failure || clock_now() >= failure->retry_at) {
@@ -264,7 +272,7 @@ static void write_status(struct task *task)
         kind_path(task->executor->part->kind, json_string_at(metadata, "namespace"),
                   json_string_at(metadata, "name"));
     AUTO_FREE char *path = format("%s/status", object), *body = json_text(patch);
-    send_step(task, &(struct step){ NULL, "PATCH", TYPE_JSON_PATCH, path, body }, true);
+    send_step(task, &(struct step){ NULL, "PATCH", TYPE_JSON_PATCH, path, .body = body }, true);
 }
 
 static void set_busy(const struct task *task, bool busy)
@@ -283,11 +291,16 @@ static void pass_gate(struct task *task, const struct pass *pass)
     bool busy =
         same(json_string_at(status_find_condition(status, "Progressing"), "status"), "True");
     set_busy(task, busy);
-    task->awaits_gate =
-        keeper && busy && plan->steps.count && !plan->undoing && !keeper_shut(keeper);
+    task->awaits_gate = false;
+    bool must_wait = keeper && busy && !plan->undoing && !keeper_shut(keeper);
+    for (size_t i = plan->steps.count; must_wait && i-- > 0;) {
+        struct step *step = plan->steps.items[i];
+        task->awaits_gate |= !step->undoing;
+        if (!step->undoing)
+            plan_drop_step(plan, step);
+    }
     if (!task->awaits_gate)
         return;
-    plan_drop_steps(plan);
     if (plan->status)
         status_condition(plan->status, pass, "Progressing", true, "AwaitingGate",
                          "waiting for OLM to hold back Baton's own upgrade");
@@ -351,7 +364,7 @@ static void work(const char *key, void *arg)
         set_busy(task, false);
         task_free(take(&task));
     }
-    if (!entry || !cache_listed(executor->objects) || executor->leadership->stopping) {
+    if (!entry || !cache_listed(executor->objects) || leadership_ending(executor->leadership)) {
         queue_done(executor->queue, key, 0);
         return;
     }

@@ -15,13 +15,19 @@ struct leadership {
     struct lock *lock;
     struct keeper *keeper; /* NULL without OLM */
     int64_t write_timeout;
-    bool stopping; /* start no more writes */
+    bool stopping, yielding;
 
     size_t writes;              /* in flight */
     int64_t unsettled_until;    /* one of unknown outcome may land until then */
     void (*changed)(void *arg); /* a write has ended, or an object has come */
     void *arg;
 };
+
+/* No more writes may start. */
+static inline bool leadership_ending(const struct leadership *leadership)
+{
+    return leadership->stopping || leadership->yielding;
+}
 
 struct part_counters {
     size_t passes, writes, failures;

@@ -9,7 +9,7 @@ struct step *plan_step(struct plan *plan, const char *name, const char *method, 
                        const char *type, char *body)
 {
     struct step *step = NEW(struct step);
-    *step = (struct step){ xstrdup(name), method, type, xstrdup(path), body };
+    *step = (struct step){ xstrdup(name), method, type, xstrdup(path), .body = body };
     vec_push(&plan->steps, step);
     return step;
 }
@@ -65,6 +65,16 @@ void plan_free(struct plan *plan)
 const struct failure *pass_failure(const struct pass *pass, const char *step_name)
 {
     return pass->failures ? map_get(pass->failures, step_name) : NULL;
+}
+
+bool object_is_older(const json_t *object, const json_t *other)
+{
+    static const char *const paths[] = { "metadata.creationTimestamp", "metadata.name" };
+    int order = 0;
+    for (size_t i = 0; !order && i < COUNT(paths); i++)
+        order = strcmp(or_empty(json_string_at(object, paths[i])),
+                       or_empty(json_string_at(other, paths[i])));
+    return order < 0;
 }
 
 json_t *status_begin(const struct pass *pass)

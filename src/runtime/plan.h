@@ -13,6 +13,8 @@ struct step {
     char *name; /* the same in each pass that plans it: failures are remembered under it */
     const char *method, *type;
     char *path, *body;
+    bool undoing;       /* see plan.undoing; also for mere bookkeeping */
+    bool harmless_late; /* should its outcome be unknown, later plans need not wait for it */
 };
 
 /* Zero-initialised does nothing. */
@@ -27,6 +29,7 @@ struct plan {
     /* While its Progressing condition is True, an object holds the upgrade gate, and its steps wait
      * until that is shut: unless they only undo earlier ones. */
     bool undoing;
+    bool yield;      /* give the lead to another controller, which is ready to take it */
     int64_t wake_at; /* by pass.now; 0: when something changes */
 };
 
@@ -59,6 +62,9 @@ void plan_drop_steps(struct plan *plan);
 void plan_free(struct plan *plan);
 
 const struct failure *pass_failure(const struct pass *pass, const char *step_name);
+
+/* By creation, and then by name. */
+bool object_is_older(const json_t *object, const json_t *other);
 
 /* Every kind's status has these. */
 

@@ -88,19 +88,11 @@ static bool merge_endangers_keys(const struct body *patch)
            span_is(meta->annotations, "null") || has_directive(meta->annotations);
 }
 
-static bool array_has(const json_t *array, const char *text)
-{
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (same(json_string_value(json_array_get(array, i)), text))
-            return true;
-    return false;
-}
-
 static void guard_merged_map(json_t *metadata, const struct key_map *map)
 {
     json_t *value = json_object_get(metadata, map->name);
     json_t *retained = json_object_get(metadata, "$retainKeys");
-    bool dropped = retained && !array_has(retained, map->name);
+    bool dropped = retained && !json_array_has(retained, map->name);
     if (dropped)
         json_array_append_new(retained, json_string(map->name));
     /* "Remove them all" becomes "remove each that the operator can see". */
