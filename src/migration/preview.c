@@ -176,9 +176,9 @@ static json_t *rehearse(const struct preview *preview, const struct migration_vi
     struct assessment next;
     for (int turn = 0; turn <= STAGE_STUCK; turn++) {
         assess(&rehearsal.view, &rehearsal.families, rehearsal.original, clock_now(), &next);
-        if (next.stage == STAGE_STUDY)
+        if (next.stage == STAGE_STUDY && !next.reason)
             return NULL;
-        if (next.stage >= STAGE_WAIT)
+        if (next.stage == STAGE_STUDY || next.stage >= STAGE_WAIT)
             break;
         if (next.taken_back) {
             AUTO_FREE char *name = child_name(next.taken_back);
@@ -194,7 +194,7 @@ static json_t *rehearse(const struct preview *preview, const struct migration_vi
     }
     if (next.reason)
         add_obstacle(entry, original->key, next.reason, next.obstacle);
-    if (next.stage != STAGE_STUCK)
+    if (next.stage == STAGE_WAIT || next.stage == STAGE_DONE)
         add_ending(preview, &rehearsal, copies || next.stage == STAGE_WAIT, entry);
     return take(&entry);
 }
