@@ -60,6 +60,8 @@ static void *extract_member(struct span object, const struct meta *meta, const v
         .kind = feed->kind,
         .key = report_name(feed->kind, meta->namespace, meta->name),
         .version = meta->version,
+        .generation = meta->generation,
+        .had_workloads = old && old->had_workloads && old->generation == meta->generation,
         .owned_since = meta->version,
         .labels = xstrndup(meta->labels.data, meta->labels.size),
         .pinned = scan_get(meta->labels, PINNED_LABEL).data != NULL,
@@ -184,8 +186,8 @@ void tracker_free(struct tracker *tracker)
 
 bool tracker_fits(const struct tracker *tracker, const json_t *object)
 {
-    static const char *const paths[] = { "spec.operator", "spec.resources", "spec.keyPrefix",
-                                         "spec.health" };
+    static const char *const paths[] = { "spec.operator", "spec.to", "spec.resources",
+                                         "spec.keyPrefix", "spec.health" };
     for (size_t i = 0; i < COUNT(paths); i++) {
         const json_t *had = json_at(tracker->object, paths[i]), *has = json_at(object, paths[i]);
         if ((had || has) && !json_equal(had, has))
@@ -205,6 +207,7 @@ static void gather(struct tracker *tracker, const struct feed *feed)
             continue;
         member->namespace = entry->namespace;
         member->name = entry->name;
+        member->has_workloads = false;
         member->health = member->own_health;
         member->why = member->own_why;
         if (!member->shown) {
@@ -213,6 +216,16 @@ static void gather(struct tracker *tracker, const struct feed *feed)
                                                    entry->name, member->owned_since);
         }
         map_put(&tracker->view.members, member->key, member);
+    }
+}
+
+static void miss_workloads(const struct tracker *tracker, struct member *member)
+{
+    if (!same(member->marks.owner, tracker->spec.to)) {
+        member->had_workloads = member->has_workloads;
+    } else if (member->had_workloads && !member->has_workloads) {
+        member->health = HEALTH_SICK;
+        member->why = "its workloads are gone";
     }
 }
 
@@ -269,6 +282,8 @@ const struct rollout_view *tracker_view(struct tracker *tracker)
         vec_push(&kinds, (void *)feed->kind);
     }
     workloads_judge(tracker->workloads, &kinds, view);
+    MAP_FOREACH (struct member *, member, &view->members)
+        miss_workloads(tracker, member);
     view->share_unowned = !tracker->operator.roster.owners.count;
     VEC_FOREACH (const struct owner *, owner, &tracker->operator.roster.owners)
         view->share_unowned |= scan_equals(report_get(owner->report, "unowned"), "shared");

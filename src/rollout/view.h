@@ -37,12 +37,14 @@ struct member {
     const struct kind *kind;
     char *key; /* as report_name() */
     const char *namespace, *name;
-    int64_t version;
+    int64_t version, generation;
     int64_t owned_since; /* the version at which it was first seen with its present owner */
     struct marks marks;
     char *labels;
     bool pinned, terminating;
-    bool shown; /* its present owner's operator is known to have been shown it */
+    bool has_workloads;
+    bool had_workloads; /* under the old version, with the spec that it has now */
+    bool shown;         /* its present owner's operator is known to have been shown it */
     enum health own_health, health; /* the second counts its workloads too */
     char *own_why;
     const char *why;

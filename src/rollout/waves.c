@@ -280,6 +280,7 @@ static void enter(struct round *round, const char *stage, int64_t wave)
 
 static void pause_for(struct round *round)
 {
+    plan_drop_steps(round->plan);
     set_phase(round, "Paused");
     round_say(round, round->reason,
               "%s; go on with `baton rollout promote`, or end it with `baton rollout abort`",
@@ -309,9 +310,14 @@ static bool plan_moving(struct survey *survey, int64_t number)
         say_progress(survey, "Moving", summary);
         return false;
     }
-    if (!moved && round->tally.total && !round->promoted) {
+    if (!moved && (round->tally.total || round->tally.other) && !round->promoted) {
         const struct member *sick = survey->sick_before.count ? survey->sick_before.items[0] : NULL;
-        if (selected && sick)
+        if (!round->tally.total)
+            round_say(round, "NothingToMove",
+                      "%s owns no resource, and %zu have another owner or none; check spec.from "
+                      "with `baton status`",
+                      round->spec->from, round->tally.other);
+        else if (selected && sick)
             round_say(round, "NoHealthyResource",
                       "wave %d has no healthy resource to try %s on; %s: %s", (int)number,
                       round->spec->to, sick->key, sick->why);

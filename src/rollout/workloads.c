@@ -5,18 +5,18 @@
 const struct kind *const workload_kinds[WORKLOAD_KINDS] = { &kind_deployment, &kind_stateful_set,
                                                             &kind_daemon_set, &kind_pod };
 
-struct ailing {
+struct workload {
     enum health health;
     char *why, *owners, *labels;
 };
 
-static void ailing_free(void *data)
+static void workload_free(void *data)
 {
-    struct ailing *ailing = data;
-    free(ailing->why);
-    free(ailing->owners);
-    free(ailing->labels);
-    free(ailing);
+    struct workload *kept = data;
+    free(kept->why);
+    free(kept->owners);
+    free(kept->labels);
+    free(kept);
 }
 
 /* Such a pod is judged through its workload, or is a job's and need not be ready. */
@@ -36,14 +36,15 @@ static void *extract(struct span object, const struct meta *meta, const void *ol
     if (meta->terminating || (kind == &kind_pod && has_built_in_owner(meta->owners)))
         return NULL;
     struct health_report report = workload_health(kind, object);
-    if (report.health == HEALTH_WELL)
-        return NULL;
-    struct ailing *ailing = NEW(struct ailing);
-    *ailing =
-        (struct ailing){ report.health, format("%s %s: %s", kind->kind, meta->name, report.why),
-                         xstrndup(meta->owners.data, meta->owners.size),
-                         xstrndup(meta->labels.data, meta->labels.size) };
-    return ailing;
+
+    struct workload *kept = NEW(struct workload);
+    *kept =
+        (struct workload){ report.health,
+                           report.health ? format("%s %s: %s", kind->kind, meta->name, report.why)
+                                         : NULL,
+                           xstrndup(meta->owners.data, meta->owners.size),
+                           xstrndup(meta->labels.data, meta->labels.size) };
+    return kept;
 }
 
 static void on_changed(const struct cached *entry UNUSED, bool gone UNUSED, void *arg)
@@ -54,7 +55,7 @@ static void on_changed(const struct cached *entry UNUSED, bool gone UNUSED, void
 
 struct workloads *workloads_new(struct kube *kube, void (*changed)(void *arg), void *arg)
 {
-    static const struct cache_handler handler = { extract, ailing_free, on_changed };
+    static const struct cache_handler handler = { extract, workload_free, on_changed };
     struct workloads *workloads = NEW(struct workloads);
     workloads->changed = changed;
     workloads->arg = arg;
@@ -76,7 +77,7 @@ void workloads_free(struct workloads *workloads)
 static void blame(struct rollout_view *view, const struct kind *kind, const struct cached *workload,
                   struct span name_value)
 {
-    const struct ailing *ailing = workload->data;
+    const struct workload *kept = workload->data;
     char name[NAME_SIZE];
     if (!scan_copy(name_value, name, sizeof name))
         return;
@@ -84,12 +85,15 @@ static void blame(struct rollout_view *view, const struct kind *kind, const stru
     struct member *member = map_get(&view->members, key);
     if (!member)
         return;
+    member->has_workloads = true;
+    if (kept->health == HEALTH_WELL)
+        return;
     /* The same one each time, or the status would change with the order of a hash table. */
-    bool first = ailing->health == member->health && member->why != member->own_why &&
-                 strcmp(ailing->why, member->why) < 0;
-    if (ailing->health > member->health || first) {
-        member->health = ailing->health;
-        member->why = ailing->why;
+    bool first = kept->health == member->health && member->why != member->own_why &&
+                 strcmp(kept->why, member->why) < 0;
+    if (kept->health > member->health || first) {
+        member->health = kept->health;
+        member->why = kept->why;
     }
 }
 
@@ -100,9 +104,9 @@ void workloads_judge(const struct workloads *workloads, const struct vec *kinds,
     operator_reported(view->operator, "childLabels", &child_labels);
     for (size_t i = 0; i < WORKLOAD_KINDS; i++) {
         MAP_FOREACH (const struct cached *, workload, cache_entries(workloads->caches[i])) {
-            const struct ailing *ailing = workload->data;
+            const struct workload *kept = workload->data;
             VEC_FOREACH (const struct kind *, kind, kinds) {
-                for (struct scan it = scan_array(span_of(ailing->owners)); scan_next(&it);)
+                for (struct scan it = scan_array(span_of(kept->owners)); scan_next(&it);)
                     if (kind_is_referred_to(kind, it.value))
                         blame(view, kind, workload, scan_get(it.value, "name"));
                 /* A Deployment that is itself a resource often has its own name as a label. */
@@ -110,7 +114,7 @@ void workloads_judge(const struct workloads *workloads, const struct vec *kinds,
                     same(kind->kind, workload_kinds[i]->kind))
                     continue;
                 VEC_FOREACH (const char *, key, &child_labels)
-                    blame(view, kind, workload, scan_get(span_of(ailing->labels), key));
+                    blame(view, kind, workload, scan_get(span_of(kept->labels), key));
             }
         }
     }

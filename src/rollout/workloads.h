@@ -1,4 +1,4 @@
-/* The workloads that are not well, and so make their resources unhealthy. Only those are kept. */
+/* The workloads, which make their resources unhealthy if they are not well. */
 #ifndef BATON_ROLLOUT_WORKLOADS_H
 #define BATON_ROLLOUT_WORKLOADS_H
 

@@ -46,7 +46,7 @@ def slow_write(sandbox, cluster, namespace, background):
 
 
 def assert_slow_write_ended_before(audit, later):
-    (slow,) = [r for r in audit.requests(resource="secrets", verb="create", name="slow")]
+    (slow,) = audit.requests(resource="secrets", verb="create", name="slow")
     assert slow.completed < later.received
 
 
@@ -80,7 +80,7 @@ def test_takeover_waits_out_the_dead_owners_write(
     assert not try_write(blue, widget, "late")
     blue.api.get(widgets, "w")
     wait_for(lambda: is_active(blue), "blue to have its Lease again")
-    with pytest.raises(ApiError, match="409.*owned by green"):
+    with pytest.raises(ApiError, match=r"409.*owned by green"):
         blue.api.create(SECRETS, child("later", widget))
 
     judge = Judge(audit, widgets, api.namespace)
@@ -98,7 +98,7 @@ def test_second_pod_of_an_id_waits_out_the_first(
     second = start_sidecar("blue", [widgets], cluster.kubeconfig("second"), **TIMINGS)
     watch = second.watch(widgets)
     watch.wait_for("ADDED", "w")
-    with pytest.raises(ApiError, match="409.*held by blue/"):
+    with pytest.raises(ApiError, match=r"409.*held by blue/"):
         second.api.create(SECRETS, child("too-soon", widget))
     slow_write(first, widget)
 

@@ -114,7 +114,7 @@ def test_updates_get_them_back(api, start_sidecar, sandbox):
     blue.api.put(DEPLOYMENTS, current | {"status": {"observedGeneration": 1}}, "status")
     assert_intact(api, "web", {"a": "1"})
 
-    with pytest.raises(ApiError, match="409.*has been modified"):
+    with pytest.raises(ApiError, match=r"409.*has been modified"):
         blue.api.put(DEPLOYMENTS, seen)
     del seen["metadata"]["resourceVersion"]
     seen["metadata"]["labels"] = {"b": "2"}

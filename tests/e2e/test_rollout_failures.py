@@ -77,6 +77,35 @@ def test_version_that_breaks_only_workloads(fleet):
     assert "Deployment w0" in assert_rolled_back(fleet, rollout, "Unhealthy")
 
 
+def test_version_that_deletes_the_workloads(fleet):
+    def provide_once(operator, obj):
+        if "status" not in obj:
+            run_image("good")(operator, obj)
+
+    def remove_when_asked(operator, obj):
+        if "go" in obj["metadata"].get("labels", {}):
+            report()(operator, obj)
+            operator.api.delete(DEPLOYMENTS, obj["metadata"]["name"])
+
+    fleet.populate(2, blue=[provide_once, report()], green=remove_when_asked)
+    fleet.controller()
+    rollout = fleet.roll_out(waves=waves(LONG_SOAK))
+    rollout.wait_for_reason("Soaking")
+
+    fleet.api.patch(fleet.resource, "w0", {"metadata": {"labels": {"go": "yes"}}})
+
+    rollout.wait_for_flight("Checking", "its workloads are gone")
+
+
+def test_mistyped_old_owner_does_not_complete_an_untried_rollout(fleet):
+    fleet.populate(1)
+    fleet.controller()
+
+    fleet.roll_out(**{"from": "bleu"}).wait_for_reason("NothingToMove")
+
+    assert fleet.default_owner() == "blue"
+
+
 def test_version_that_breaks_a_resource_late_in_the_soak(fleet):
     def reconcile(operator, obj):
         report("spec" not in obj)(operator, obj)

@@ -123,7 +123,9 @@ class Olm:
         """Those (start, end) pieces of work during which an upgrade could have begun."""
         writes = self.writes()
         ends = [write.received for write in writes[1:]] + [float("inf")]
-        spans = [(w.received, end) for w, end in zip(writes, ends, strict=True) if not blocks(w.response)]
+        spans = [
+            (w.received, end) for w, end in zip(writes, ends, strict=True) if not blocks(w.response)
+        ]
         return [(a, b) for a, b in pieces if any(start < b and a < end for start, end in spans)]
 
     def _echo(self):
