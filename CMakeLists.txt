@@ -38,7 +38,7 @@ pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET libcurl>=7.80 libevent_core>=2.1
 
 # The manifests that `baton install` prints, as the table that src/cli/deploy.h declares.
 file(GLOB manifests CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/deploy
-     deploy/*.yaml deploy/crds/*.yaml deploy/rbac/*.yaml)
+     deploy/*.yaml deploy/agent/*.yaml deploy/crds/*.yaml deploy/rbac/*.yaml)
 set(entries "")
 foreach(manifest ${manifests})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS deploy/${manifest})

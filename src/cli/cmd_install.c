@@ -1,16 +1,22 @@
 #include "base/text.h"
+#include "cli/agent_pod.h"
 #include "cli/command.h"
 #include "cli/deploy.h"
+#include "cli/groups.h"
 #include "cli/output.h"
 #include "cli/parts.h"
 #include "kube/names.h"
 #include "kube/yaml.h"
 
+/* SIGRTMIN+5 as systemd's glibc counts it. Another C library's macro may mean another signal. */
+#define SYSTEMD_REBOOT_SIGNAL 39
+
 static struct install_options {
     struct vec parts, resources;
     const char *image, *namespace;
     bool crds_only;
-} options = { .namespace = DEFAULT_NAMESPACE };
+    struct agent_options agent;
+} options = { .namespace = DEFAULT_NAMESPACE, .agent = AGENT_DEFAULTS };
 
 #define AT(field) offsetof(struct install_options, field)
 
@@ -22,12 +28,38 @@ static const struct flag flags[] = {
       "Let the controller read and patch this kind of an operator; repeatable" },
     { "crds-only", 0, FLAG_BOOL, AT(crds_only), NULL, "Print every CRD, and nothing else" },
     { "namespace", 'n', FLAG_STRING, AT(namespace), "NAME", "The controller's namespace" },
+    { "agent", 0, FLAG_CHOICE, AT(agent.provider), AGENT_PROVIDERS,
+      "Also run `baton agent` on each node, with this provider and the flags below" },
     { 0 },
 };
 
+static const struct flag_group groups[] = { { flags, &options },
+                                            { agent_flags, &options.agent },
+                                            { 0 } };
+
+static int check_agent(struct error *err)
+{
+    struct agent_options *agent = &options.agent;
+    if (!agent->provider) {
+        AUTO_STRINGS struct vec given = { 0 };
+        flags_spell(groups, &groups[1], &(struct agent_options)AGENT_DEFAULTS, &given);
+        VEC_FOREACH (const char *, word, &given)
+            return misuse(err, "%.*s is for the agent; add --agent " AGENT_PROVIDERS,
+                          (int)strcspn(word, "="), word);
+        return 0;
+    }
+    if (options.crds_only)
+        return misuse(err, "--crds-only prints every CRD and nothing else; leave out --agent");
+    if (!options.image)
+        return misuse(err, "name Baton's image with --image");
+    if (!same(agent->provider, "bottlerocket") && !agent->reboot_command && !agent->reboot_signal)
+        agent->reboot_signal = SYSTEMD_REBOOT_SIGNAL;
+    return agent_options_check(agent, err);
+}
+
 static int check(struct error *err)
 {
-    if (parts_check(&options.parts, err) < 0)
+    if (parts_check(&options.parts, err) < 0 || check_agent(err) < 0)
         return MISUSE;
     if (options.crds_only && (options.image || options.parts.count || options.resources.count))
         return misuse(err, "--crds-only prints every CRD and nothing else; leave out --image, "
@@ -62,18 +94,40 @@ static void move_to_namespace(json_t *holder)
         json_object_set_new(holder, "namespace", json_string(options.namespace));
 }
 
-static void fill_in(json_t *object)
+static void fill_in_controller(json_t *container)
+{
+    AUTO_FREE char *parts = strings_join(&options.parts, ",");
+    json_array_insert_new(json_at(container, "args"), 1, json_sprintf("--parts=%s", parts));
+}
+
+/* The policy's one condition names the agent's account, and so its namespace. */
+static void fill_in_policy(json_t *policy)
+{
+    json_t *condition = json_array_get(json_at(policy, "spec.matchConditions"), 0);
+    const char *text = or_empty(json_string_at(condition, "expression"));
+    const char *mark = strstr(text, DEFAULT_NAMESPACE);
+    if (mark)
+        json_object_set_new(condition, "expression",
+                            json_sprintf("%.*s%s%s", (int)(mark - text), text, options.namespace,
+                                         mark + strlen(DEFAULT_NAMESPACE)));
+}
+
+static int fill_in(json_t *object, struct error *err)
 {
     move_to_namespace(json_at(object, "metadata"));
     const json_t *subjects = json_at(object, "subjects");
     for (size_t i = 0; i < json_array_size(subjects); i++)
         move_to_namespace(json_array_get(subjects, i));
-    if (!same(json_string_at(object, "kind"), "Deployment"))
-        return;
-    json_t *container = json_array_get(json_at(object, "spec.template.spec.containers"), 0);
-    AUTO_FREE char *parts = strings_join(&options.parts, ",");
-    json_object_set_new(container, "image", json_string(options.image));
-    json_array_insert_new(json_at(container, "args"), 1, json_sprintf("--parts=%s", parts));
+    const char *kind = json_string_at(object, "kind");
+    json_t *pod = json_at(object, "spec.template.spec");
+    json_t *container = json_array_get(json_at(pod, "containers"), 0);
+    if (container)
+        json_object_set_new(container, "image", json_string(options.image));
+    if (same(kind, "Deployment"))
+        fill_in_controller(container);
+    else if (same(kind, "ValidatingAdmissionPolicy"))
+        fill_in_policy(object);
+    return same(kind, "DaemonSet") ? agent_pod_fill(pod, &options.agent, err) : 0;
 }
 
 static void add_object(struct buf *out, const json_t *object)
@@ -91,7 +145,8 @@ static int add_files(struct buf *out, const char *prefix, struct error *err)
         if (yaml_read_all(span_of(file->text), file->path, &stream, err) < 0)
             return -1;
         VEC_FOREACH (struct yaml_document *, document, &stream.documents) {
-            fill_in(document->value);
+            if (fill_in(document->value, err) < 0)
+                return -1;
             add_object(out, document->value);
         }
     }
@@ -127,12 +182,17 @@ static int add_installation(struct buf *out, struct error *err)
 {
     if (!options.parts.count)
         choose_default_parts();
+    if (options.agent.provider)
+        strings_add(&options.parts, "node");
     json_auto_t *namespace = json_build("{s:s,s:s,s:{s:s}}", "apiVersion", "v1", "kind",
                                         "Namespace", "metadata", "name", options.namespace);
     add_object(out, namespace);
     if (add_files_of_parts(out, "crds", err) < 0 || add_files_of_parts(out, "rbac", err) < 0)
         return -1;
     add_operand_roles(out);
+    if (options.agent.provider && (add_files(out, "agent/rights.yaml", err) < 0 ||
+                                   add_files(out, "agent/daemonset.yaml", err) < 0))
+        return -1;
     return add_files(out, "controller.yaml", err);
 }
 
@@ -153,11 +213,16 @@ const struct command command_install = {
     .name = "install",
     .summary = "Print the manifests that run Baton's controller",
     .details = "It needs no cluster. With --resource and no --image, it prints only the rights on "
-               "those kinds.",
+               "those kinds.\n"
+               "The agent's commands run in its privileged container; `nsenter -t 1 -m` enters the "
+               "host.\n"
+               "Without --reboot-command, sentinel and exec get --reboot-signal=39.",
     .example = "baton install --image IMAGE --resource postgresqls.acid.zalan.do "
                "| kubectl apply -f -\n"
                "# Later, for a second operator\n"
-               "baton install --resource kafkas.kafka.strimzi.io | kubectl apply -f -",
-    .groups = (const struct flag_group[]){ { flags, &options }, { 0 } },
+               "baton install --resource kafkas.kafka.strimzi.io | kubectl apply -f -\n"
+               "# With an agent that reboots Debian and Ubuntu nodes\n"
+               "baton install --image IMAGE --agent sentinel | kubectl apply -f -",
+    .groups = groups,
     .run = run,
 };

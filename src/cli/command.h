@@ -26,6 +26,7 @@
     X(sidecar)         \
     X(install)         \
     X(controller)      \
+    X(agent)           \
     X(gate_run)        \
     X(gate_watch)      \
     X(gate_wait)       \

@@ -23,5 +23,6 @@ extern const struct flag log_flags[];      /* struct log_options */
 extern const struct flag operator_flags[]; /* struct operator_choice */
 extern const struct flag gate_flags[];     /* struct gate_options */
 extern const struct flag sidecar_flags[];  /* struct sidecar_options, but for its `daemon` */
+extern const struct flag agent_flags[];    /* struct agent_options: those about the host */
 
 #endif
