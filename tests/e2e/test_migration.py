@@ -250,6 +250,10 @@ def test_a_kill_after_each_write_loses_nothing_and_runs_no_finalizer(move):
             for request in move.audit.requests(user=ACCOUNT)
         )
 
+    def sets_off_teardown(event):
+        metadata = event["object"]["metadata"]
+        return metadata.get("finalizers") and metadata.get("deletionTimestamp")
+
     lives = 0
     with move.api.watch(old) as watch:
         while move.status(name).get("phase") != "Completed":
@@ -258,12 +262,10 @@ def test_a_kill_after_each_write_loses_nothing_and_runs_no_finalizer(move):
             move.start_controller()
             wait_for(lambda before=before: begun() > before, "a write", interval=0.002)
             move.kill_controller()
+            assert not any(map(sets_off_teardown, watch.events))
         watch.wait_for("DELETED", "a")
+    assert not any(map(sets_off_teardown, watch.events))
     assert lives > 5
-    # An operator tears down when it sees its finalizer on an object that is being deleted.
-    for event in watch.of("a"):
-        metadata = event["object"]["metadata"]
-        assert not (metadata.get("finalizers") and metadata.get("deletionTimestamp"))
 
     move.await_collection()
     move.check_children(children)
