@@ -69,6 +69,10 @@ def create_operands(move, api, owner):
     return {kind: move.create(kind, name, owner, api=api, **body) for kind, body in bodies.items()}
 
 
+def version(obj):
+    return int(obj["metadata"]["resourceVersion"])
+
+
 def verdict(target, observed):
     available = {"type": "Available", "status": "True"}
     return {"conditions": [available], "targetVersion": target, "observedVersion": observed}
@@ -254,28 +258,39 @@ def test_a_kill_after_each_write_loses_nothing_and_runs_no_finalizer(move):
         metadata = event["object"]["metadata"]
         return metadata.get("finalizers") and metadata.get("deletionTimestamp")
 
+    # A write that a kill cuts off can take effect yet be logged as failed, so watches judge.
+    kinds = (old, new, CONFIG_MAPS, SECRETS)
+    watches = [move.sandbox.enter_context(move.api.watch(kind)) for kind in kinds]
+    of_old, of_new, *of_children = watches
     lives = 0
-    with move.api.watch(old) as watch:
-        while move.status(name).get("phase") != "Completed":
-            before, lives = begun(), lives + 1
-            assert lives < 50, move.status(name)
-            move.start_controller()
-            wait_for(lambda before=before: begun() > before, "a write", interval=0.002)
-            move.kill_controller()
-            assert not any(map(sets_off_teardown, watch.events))
-        watch.wait_for("DELETED", "a")
-    assert not any(map(sets_off_teardown, watch.events))
+    while move.status(name).get("phase") != "Completed":
+        before, lives = begun(), lives + 1
+        assert lives < 50, move.status(name)
+        move.start_controller()
+        wait_for(
+            lambda before=before: begun() > before or move.status(name).get("observedVersion"),
+            "a write",
+            interval=0.005,
+        )
+        move.kill_controller()
+        assert not any(map(sets_off_teardown, of_old.events))
+    deleted = of_old.wait_for("DELETED", "a")
+    assert not any(map(sets_off_teardown, of_old.events))
     assert lives > 5
 
     move.await_collection()
-    move.check_children(children)
     copy = move.api.get(new, "a")
     assert (copy["spec"], copy["status"]) == ({"size": 1}, {"serial": 7})
     assert copy["metadata"]["finalizers"] == ["new.io/teardown"]
     assert set(annotations(copy)) == {"baton.dev/migrated-from", "baton.dev/migrated-digest"}
-    for kind in (CONFIG_MAPS, SECRETS):
-        assert owners(move.api.get(kind, "child")) == [owner_reference(copy)]
-    assert len(move.writes(verb="create")) == 1
+    created = of_new.wait_for("ADDED", "a")
+    assert uid(created) == uid(copy)
+    for kind, watch, child in zip(kinds[2:], of_children, children, strict=True):
+        moved = watch.wait_for("MODIFIED", "child")
+        assert version(created) < version(moved) < version(deleted)
+        assert moved == move.api.get(kind, "child")
+        assert len(watch.of("child")) == 2
+        assert (uid(moved), owners(moved)) == (uid(child), [owner_reference(copy)])
     assert not move.api.find(CRDS, str(old))
 
 
