@@ -117,7 +117,9 @@ static bool lacks_status(const struct original *original, const struct successor
 {
     for (const char *name = original->status_members; name[1]; name = strchr(name + 1, '\n')) {
         AUTO_FREE char *member = xstrndup(name, strcspn(name + 1, "\n") + 2);
-        if (!strstr(copy->status_members, member))
+        /* A default of the new schema can be there under the name, with another value. */
+        bool counts = name[1] != '=' || !copy->status_written;
+        if (counts && !strstr(copy->status_members, member))
             return true;
     }
     return false;
@@ -152,11 +154,12 @@ static enum stage without_successor(struct assessment *assessment,
             if (!((const struct child *)entry->data)->adopted_by)
                 first = lesser(first, entry);
         AUTO_FREE char *name = first ? child_name(first) : NULL;
-        return name ? stuck(assessment, "CopyDeleted",
-                            "its copy was deleted, and %s points at it; remove its "
-                            "annotation " MIGRATED_TO " to copy it again",
-                            name)
-                    : STAGE_DONE;
+        stuck(assessment, "CopyDeleted",
+              "its copy is gone%s%s%s; remove its annotation " MIGRATED_TO
+              " to copy it again, or delete it",
+              name ? ", and " : "", or_empty(name), name ? " points at it" : "");
+        /* It may be the last record of its spec, so it is not retired unasked. */
+        return name ? STAGE_STUCK : STAGE_DONE;
     }
     if (original->terminating)
         return stuck(
@@ -224,7 +227,9 @@ static enum stage with_successor(struct assessment *assessment, const struct mig
     /* The mark invites deleting, so whatever that would lose is in the status first. */
     if (!original->migrated)
         return same(assessment->reason, REASON_UNREADABLE) ? STAGE_STUCK : STAGE_MARK;
-    return successor->not_ready || (original->has_versions && !successor->has_versions)
+    bool inherited =
+        successor->other_version && successor->other_version == original->observed_version;
+    return successor->not_ready || (original->has_versions && !successor->has_versions) || inherited
                ? STAGE_WAIT
                : STAGE_DONE;
 }

@@ -64,9 +64,12 @@ char *status_members(struct span object)
 {
     struct buf names = { 0 };
     buf_add_char(&names, '\n');
-    for (struct scan it = scan_object(scan_get(object, "status")); scan_next(&it);)
+    for (struct scan it = scan_object(scan_get(object, "status")); scan_next(&it);) {
         if (is_copied_status(&it))
             buf_printf(&names, "%.*s\n", SPAN_ARG(it.key));
+        if (is_copied_status(&it) && !strchr("{[", *it.value.data))
+            buf_printf(&names, "=%" PRIx64 "\n", hash_more(1, whole_member(&it)));
+    }
     return buf_take(&names);
 }
 

@@ -11,7 +11,8 @@ uint64_t fields_digest(struct span object);
 /* Of all that goes into its copy. */
 uint64_t source_digest(const struct migration_spec *spec, struct span object,
                        const struct meta *meta);
-/* The names of the status members that are copied, each between two newlines. To be freed. */
+/* The names of the status members that are copied, each between two newlines; a scalar also has a
+ * line "=DIGEST". To be freed. */
 char *status_members(struct span object);
 
 /* The body that creates the copy, held and marked, with its status. Fields keep their bytes. NULL

@@ -113,6 +113,16 @@ static void survey(struct round *round)
             add_obstacle(round, original->key, assessment.reason, assessment.obstacle);
         advance(round, &assessment);
     }
+    MAP_FOREACH (const struct cached *, copy, view->successors) {
+        if (!((const struct successor *)copy->data)->unfinished ||
+            map_get(view->originals, copy->key))
+            continue;
+        add_obstacle(
+            round, copy->key, "OriginalDeleted",
+            "the old resource was deleted before this copy was finished; check its children, "
+            "then remove its holds and the annotation " COPY_UNFINISHED);
+        round->stuck++;
+    }
     VEC_FOREACH (const struct cached *, child, &families.unclaimed) {
         AUTO_FREE char *name = child_name(child);
         add_obstacle(round, name, "AmbiguousAdoption",
@@ -209,10 +219,10 @@ static void conclude_waiting(struct round *round, const char *summary)
     plan_wake_at(round->plan, round->pass, deadline);
     const char *why = ((const struct successor *)round->awaited->data)->not_ready;
     bool overdue = round->pass->wall >= deadline;
-    AUTO_FREE char *message =
-        format("%s; waiting for the new operator on %s: %s%s", summary, round->awaited->key,
-               why ? why : "it has no observedVersion",
-               overdue ? "; check that operator, or change spec.waitFor" : "");
+    AUTO_FREE char *message = format(
+        "%s; waiting for the new operator on %s: %s%s", summary, round->awaited->key,
+        why ? why : "it has no observedVersion of the new operator's",
+        overdue ? "; check that operator, or change spec.waitFor or spec.targetVersion" : "");
     conclude(round, "Waiting", overdue ? "NewOperatorOverdue" : "AwaitingNewOperator", message,
              overdue);
 }

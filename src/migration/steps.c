@@ -46,10 +46,11 @@ static void write_copy(struct plan *plan, const struct migration_view *view,
     AUTO_FREE char *path =
         format("%s%s?fieldValidation=Strict", base, copy && view->new_has_status ? "/status" : "");
     const char *body = assessment->study->body;
+    const struct successor *successor = copy ? copy->data : NULL;
     if (copy)
         plan_step(plan, name, "PATCH", path, TYPE_MERGE_PATCH,
                   status_patch(span_of(body),
-                               ((const struct successor *)copy->data)->status_members,
+                               successor->status_written ? successor->status_members : "",
                                copy->version));
     else
         plan_step(plan, name, "POST", path, TYPE_JSON, xstrdup(body));

@@ -89,6 +89,22 @@ static char *owners_of(const struct meta *meta)
     return meta->owners.data ? xstrndup(meta->owners.data, meta->owners.size) : NULL;
 }
 
+/* 0 if there is none, or it is `except`. */
+static uint64_t observed_version(struct span object, const char *except)
+{
+    struct span version = scan_path(object, "status.observedVersion");
+    return version.data && !scan_equals(version, except) ? hash_more(1, version) : 0;
+}
+
+static bool has_status_of_batons(const struct meta *meta)
+{
+    for (struct scan it = scan_array(scan_get(meta->whole, "managedFields")); scan_next(&it);)
+        if (scan_equals(scan_get(it.value, "manager"), "baton") &&
+            scan_path(it.value, "fieldsV1.f:status").data)
+            return true;
+    return false;
+}
+
 static void *extract_original(struct span object, const struct meta *meta, const void *old UNUSED,
                               void *arg)
 {
@@ -100,6 +116,7 @@ static void *extract_original(struct span object, const struct meta *meta, const
         .source = source_digest(spec, object, meta),
         .status_members = status_members(object),
         .owners = owners_of(meta),
+        .observed_version = observed_version(object, NULL),
         .held = true,
         .migrated = scan_get(meta->annotations, MIGRATED_TO).data != NULL,
         .terminating = meta->terminating,
@@ -139,6 +156,7 @@ static char *why_not_ready(const struct migration_spec *spec, struct span object
 static void *extract_successor(struct span object, const struct meta *meta, const void *old UNUSED,
                                void *arg)
 {
+    const struct migration_spec *spec = &((struct migration_tracker *)arg)->spec;
     char digest[24];
     scan_copy(scan_get(meta->annotations, COPIED_DIGEST), digest, sizeof digest);
     struct successor *successor = NEW(struct successor);
@@ -147,7 +165,9 @@ static void *extract_successor(struct span object, const struct meta *meta, cons
         .copied_fields = strtoull(digest, NULL, 16),
         .copied_from = scan_dup(scan_get(meta->annotations, COPIED_FROM)),
         .status_members = status_members(object),
-        .not_ready = why_not_ready(&((struct migration_tracker *)arg)->spec, object),
+        .not_ready = why_not_ready(spec, object),
+        .other_version = observed_version(object, spec->target_version),
+        .status_written = has_status_of_batons(meta),
         .unfinished = scan_get(meta->annotations, COPY_UNFINISHED).data != NULL,
         .terminating = meta->terminating,
         .has_versions = has_versions(scan_get(object, "status")),
@@ -282,8 +302,9 @@ static bool view_originals(struct migration_tracker *tracker)
                                tracker, &tracker->observer);
     view->originals = cache_entries(tracker->originals);
     /* A kind that is on its way out stops being served a moment before its CRD goes. */
-    return (view->old_crd_terminating && !view->originals->count) ||
-           is_read(tracker, tracker->originals);
+    bool emptied =
+        view->old_crd_terminating && cache_listed(tracker->originals) && !view->originals->count;
+    return emptied || is_read(tracker, tracker->originals);
 }
 
 static bool view_successors(struct migration_tracker *tracker)
@@ -293,21 +314,33 @@ static bool view_successors(struct migration_tracker *tracker)
     struct kind *kind = &tracker->spec.to;
     const struct cached *crd = find_crd(tracker, false);
     const struct definition *definition = crd ? crd->data : NULL;
-    if (!definition || !definition->served || !definition->established || definition->terminating)
+    bool served =
+        definition && definition->served && definition->established && !definition->terminating;
+    /* With no originals, the new kind is only looked at for copies that were left unfinished. */
+    bool needed = view->originals->count > 0;
+    if (!served && !needed) {
+        stop_moving(tracker);
+        return true;
+    }
+    if (!served)
         return cannot(tracker, "UnknownKind",
                       "no CRD serves %s in %s/%s; install the new operator's CRDs", kind->kind,
                       kind->group, kind->version);
-    if (definition->namespaced != tracker->old.namespaced)
+    if (needed && definition->namespaced != tracker->old.namespaced)
         return cannot(tracker, "ScopesDiffer",
                       "one of the two kinds is namespaced and the other is not, so children could "
                       "not follow");
     /* With a new schema, every study is out of date. */
     if (follow(&tracker->new, definition, kind))
         stop_moving(tracker);
-    if (!tracker->successors) {
+    if (!tracker->successors)
         tracker->successors =
             cache_observed_new(tracker->kube, &(struct watch_options){ .kind = kind }, &handler,
                                tracker, &tracker->observer);
+    if (!needed) {
+        children_free(take(&tracker->children));
+        studies_free(take(&tracker->studies));
+    } else if (!tracker->children) {
         tracker->children =
             children_new(tracker->kube, tracker->discovery, &tracker->spec, &tracker->observer);
         tracker->studies = studies_new(tracker->kube, &tracker->spec, notify, tracker);
@@ -318,8 +351,9 @@ static bool view_successors(struct migration_tracker *tracker)
     view->new_kind = kind;
     view->new_has_status = definition->has_status;
     view->successors = cache_entries(tracker->successors);
-    view->studies = studies_all(tracker->studies);
-    return is_read(tracker, tracker->successors) && children_view(tracker->children, view);
+    view->studies = needed ? studies_all(tracker->studies) : view->studies;
+    return is_read(tracker, tracker->successors) &&
+           (!needed || children_view(tracker->children, view));
 }
 
 static bool make_view(struct migration_tracker *tracker)
@@ -329,16 +363,9 @@ static bool make_view(struct migration_tracker *tracker)
     if (!is_read(tracker, tracker->crds))
         return false;
     view->old_crd = find_crd(tracker, true);
-    if (!view->old_crd) {
-        stop_all(tracker);
-        return true;
-    }
-    if (!view_originals(tracker))
-        return false;
-    if (view->originals->count)
-        return view_successors(tracker);
-    stop_moving(tracker);
-    return true;
+    if (!view->old_crd)
+        cache_observed_free(take(&tracker->originals), &tracker->observer);
+    return (!view->old_crd || view_originals(tracker)) && view_successors(tracker);
 }
 
 const struct migration_view *migration_view(struct migration_tracker *tracker)
@@ -355,8 +382,8 @@ void migration_do_jobs(struct migration_tracker *tracker, const struct migration
     if (!jobs->read_live)
         return;
     cache_relist(tracker->originals);
-    if (tracker->children) {
+    if (tracker->successors)
         cache_relist(tracker->successors);
+    if (tracker->children)
         children_refresh(tracker->children, true);
-    }
 }

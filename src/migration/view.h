@@ -9,6 +9,7 @@
 struct original {
     uint64_t fields, source;       /* digests; see copy.h */
     char *status_members, *owners; /* the second is JSON text, or NULL */
+    uint64_t observed_version;     /* a digest */
     bool held, migrated, terminating, has_finalizers, has_versions;
 };
 
@@ -16,9 +17,10 @@ struct original {
 struct successor {
     uint64_t fields, copied_fields;
     char *copied_from, *status_members;
-    char *owners;    /* JSON text while it is unfinished, or NULL */
-    char *not_ready; /* by spec.waitFor and its versions; NULL if it is ready */
-    bool unfinished, terminating, has_versions;
+    char *owners;           /* JSON text while it is unfinished, or NULL */
+    char *not_ready;        /* by spec.waitFor and its versions; NULL if it is ready */
+    uint64_t other_version; /* a digest of its observedVersion, unless that is spec.targetVersion */
+    bool unfinished, terminating, has_versions, status_written;
 };
 
 /* The data of a cached object that points at the old kind, or is to be adopted. */

@@ -358,9 +358,10 @@ def test_paused_then_complete_then_quiet_until_a_child_is_taken_back(move):
     assert list(obstacles(status)) == ["differs"]
     assert len(api.list(old)) == 3
 
-    # Neither a deleted copy nor a restart gives cause for a write.
-    count = len(move.writes())
+    # A deleted copy is named and not made again, and a restart gives no cause for a write.
     api.delete(new, "unwanted")
+    move.until(name, lambda status: "unwanted" in obstacles(status), "the copy to be missed")
+    count = len(move.writes())
     move.kill_controller()
     since = move.cluster.audit_log()
     move.start_controller()
@@ -370,6 +371,7 @@ def test_paused_then_complete_then_quiet_until_a_child_is_taken_back(move):
     assert "takenBack" in move.writes()[count].response["status"]
 
     api.delete(old, "differs")
+    api.delete(old, "unwanted")
     move.change(name, retire="Resources")
     move.until_degraded(name, "ChildTakenBack")
     move.until_phase(name, "Completed")
@@ -385,6 +387,32 @@ def test_paused_then_complete_then_quiet_until_a_child_is_taken_back(move):
     reads = since.requests(user=ACCOUNT, resource="configmaps", verb="list")
     cleared = next(w for w in move.writes(resource=str(MIGRATIONS)) if w.received > alarm.received)
     assert any(cleared.received < read.received < retired.received for read in reads)
+
+
+def test_the_old_status_beats_a_default_but_is_no_verdict_of_the_new_operator(move):
+    old, new = move.define(), move.define()
+    phase = {"type": "string", "default": "Pending"}
+    status = ANYTHING | {"default": {}, "properties": {"phase": phase}}
+    move.set_schema(new, ANYTHING | {"properties": {"status": status}})
+    wait_for(lambda: "status" in move.api.create(new, "probe", dryRun="All"), "the default")
+    move.create(old, "a", status={"phase": "Running"})
+    move.create(old, "b", status={"phase": "Pending", "targetVersion": "1", "observedVersion": "1"})
+    move.start_controller()
+
+    name = move.migrate(old, new, targetVersion="2")
+
+    assert move.until_phase(name, "Waiting")["counts"]["waiting"] == 1
+    assert move.api.get(new, "a")["status"] == {"phase": "Running"}
+    move.api.patch(new, "b", {"status": verdict("2", "2")}, "status")
+    move.until_phase(name, "Completed")
+
+
+def test_a_copy_left_unfinished_by_a_deleted_original_is_named(move):
+    old, new = move.define(), move.define()
+    move.create(new, "a", metadata={"annotations": {"baton.dev/migrating": "true"}})
+    move.start_controller()
+
+    assert "deleted before" in move.until_degraded(move.migrate(old, new), "OriginalDeleted")
 
 
 def test_a_copy_whose_parent_was_left_behind_gets_no_children(move):
