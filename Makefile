@@ -35,7 +35,7 @@ test:
 	@$(configure) -DBUILD_TESTING=ON
 	@cmake --build $(BUILD)
 	$(if $(T),,ctest --test-dir $(BUILD) --output-on-failure)
-	$(PYTHON) -m pytest -n $(WORKERS) $(if $(T),-k '$(T)') tests/e2e
+	$(PYTHON) -m pytest -n $(WORKERS) --dist loadfile $(if $(T),-k '$(T)') tests/e2e
 
 interop: all
 	@scripts/install-packages.sh cluster test interop
