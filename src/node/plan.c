@@ -190,12 +190,21 @@ static const struct host *call_roll(struct sweep *sweep)
     return awaited;
 }
 
-static bool is_candidate(struct sweep *sweep, const struct host *host)
+/* Or two drains that stay blocked would take turns, and no other node would ever start. */
+static int by_turn(const void *a, const void *b)
+{
+    int64_t first = (*(struct host *const *)a)->retry_at,
+            second = (*(struct host *const *)b)->retry_at;
+    return first == second ? by_name(a, b) : first < second ? -1 : 1;
+}
+
+static bool is_candidate(struct sweep *sweep, struct host *host)
 {
     const json_t *setback = setback_of(sweep, host);
-    plan_wake_at(sweep->plan, sweep->pass, status_time(setback, "retryAt"));
+    host->retry_at = status_time(setback, "retryAt");
+    plan_wake_at(sweep->plan, sweep->pass, host->retry_at);
     return !host->stage && host->tidy && is_due(host) && host->node->ready &&
-           !is_failure(setback) && sweep->pass->wall >= status_time(setback, "retryAt");
+           !is_failure(setback) && sweep->pass->wall >= host->retry_at;
 }
 
 static struct span zone_of(const struct sweep *sweep, const struct host *host)
@@ -220,7 +229,7 @@ static const struct host *choose_zone(const struct sweep *sweep, const struct ve
 {
     const struct host *chosen = counts->first_active;
     VEC_FOREACH (const struct host *, host, candidates) {
-        if (counts->first_active)
+        if (counts->first_active || (chosen && host->retry_at > chosen->retry_at))
             break;
         bool is_home = sweep->own && !compare_zones(sweep, host, sweep->own);
         bool at_home = chosen && sweep->own && !compare_zones(sweep, chosen, sweep->own);
@@ -245,6 +254,7 @@ static void start_hosts(struct sweep *sweep, struct counts *counts)
             (!host->own || (owns_turn && !(counts->awaited = call_roll(sweep)))))
             vec_push(&candidates, host);
 
+    vec_sort(&candidates, by_turn);
     const struct host *zone = choose_zone(sweep, &candidates, counts);
     VEC_FOREACH (struct host *, host, &candidates) {
         size_t after = counts->unavailable + !host_is_down(host);

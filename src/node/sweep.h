@@ -40,7 +40,8 @@ struct host {
     int64_t since;
     char attempt[64], message[512];
     bool in_place;
-    bool tidy; /* nothing of an earlier attempt is left to undo */
+    int64_t retry_at; /* of a candidate that was put off; else 0 */
+    bool tidy;        /* nothing of an earlier attempt is left to undo */
 };
 
 struct sweep {

@@ -102,6 +102,18 @@ CASE(a_refused_eviction_is_named_and_undone_and_the_next_node_is_tried)
     assert_finishes(&fleet, "ba");
 }
 
+CASE(nodes_that_are_put_off_do_not_keep_the_rest_from_their_turn)
+{
+    for (int zoned = 0; zoned < 2; zoned++) {
+        FLEET(fleet, 3, zoned ? "{'topologyKey':'zone'}" : "{}");
+        put(&fleet, NODES, "c", parse("{'metadata':{'labels':{'zone':'z2'}}}"));
+        json_object_del(fleet.stores[PODS], "web-c");
+        fleet.eviction_refusal = "the budget web allows no disruption";
+        run_for(&fleet, 3 * MINUTE);
+        assert_string_equal(buf_text(&fleet.order), "c");
+    }
+}
+
 CASE(a_deleted_node_frees_its_slot)
 {
     FLEET(fleet, 3, "{}");
@@ -401,6 +413,7 @@ int main(void)
         cmocka_unit_test(a_pod_that_returns_elsewhere_under_its_name_is_gone_and_is_left_alone),
         cmocka_unit_test(pods_that_cannot_be_listed_mean_no_cordon_and_no_reboot),
         cmocka_unit_test(a_refused_eviction_is_named_and_undone_and_the_next_node_is_tried),
+        cmocka_unit_test(nodes_that_are_put_off_do_not_keep_the_rest_from_their_turn),
         cmocka_unit_test(a_deleted_node_frees_its_slot),
         cmocka_unit_test(a_node_that_never_returns_keeps_its_slot),
         cmocka_unit_test(a_lone_node_is_updated_without_a_drain),
