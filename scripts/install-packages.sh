@@ -6,7 +6,7 @@ declare -A groups=(
     [build]="build-essential cmake ninja-build pkg-config libcurl4-openssl-dev libevent-dev
              libssl-dev libjansson-dev libyaml-dev"
     [cluster]="ca-certificates curl openssl python3 python3-yaml util-linux"
-    [test]="libcmocka-dev python3-pytest python3-pytest-xdist"
+    [test]="libcmocka-dev python3-pytest python3-pytest-xdist tzdata"
     [interop]="mount python3-venv"
     [lint]="clang-format clang-tidy git python3-venv shellcheck"
 )
