@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/session.h"
+#include "node/node.h"
 #include "runtime/plan.h"
 
 static struct {
@@ -53,6 +54,10 @@ static bool is_stale(const struct waiting *waiting, const json_t *object)
 static bool has_failed(const json_t *object)
 {
     const char *phase = json_string_at(object, "status.phase");
+    /* It is also Degraded while a drain is only put off, or while it goes on without a node. */
+    if (same(json_string_at(object, "kind"), kind_node_rollout.kind))
+        return object_is_observed(object) && same(phase, "Halted") &&
+               !json_array_size(json_at(object, "status.retry"));
     return object_is_observed(object) && is_true(object, "Degraded") &&
            same(condition_text(object, "Progressing", "status"), "False") &&
            !same(phase, "Paused") && !same(phase, "Pending") && !json_at(object, "status.request");
@@ -74,7 +79,9 @@ static void add_lack(struct buf *out, const struct waiting *waiting, const json_
         buf_add_text(out, NOT_OBSERVED);
         return;
     }
-    if (is_empty(target))
+    if (waiting->ours && same(target, "UpToDate") && is_empty(observed))
+        buf_add_text(out, "not every node is up to date");
+    else if (is_empty(target))
         buf_add_text(out, "status.targetVersion is not set");
     else if (is_empty(observed))
         buf_printf(out, "%s is not yet in place", target);
@@ -138,7 +145,10 @@ static int run(const struct arguments *arguments, struct error *err)
                     format_duration(options.timeout).text, waiting.title, buf_text(&waiting.lack));
     if (result < 0)
         return -1;
-    print_line("%s is complete at %s", waiting.title, buf_text(&waiting.version));
+    if (waiting.ours && same(kind->kind, kind_node_rollout.kind))
+        print_line("%s is up to date", waiting.title);
+    else
+        print_line("%s is complete at %s", waiting.title, buf_text(&waiting.version));
     return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "cli/session.h"
 #include "cli/table.h"
+#include "cli/why_node.h"
 #include "cli/why_status.h"
 #include "kube/watch.h"
 
@@ -162,6 +163,8 @@ static int run(const struct arguments *arguments, struct error *err)
     const struct kind *kind = session_open_for(&session, &options.kube, target.resource, err);
     if (!kind)
         return -1;
+    if (!options.choice.name && is_node_kind(&session, kind))
+        return explain_node(&session, target.names.items[0], options.output, err);
     if (same(kind->group, BATON_GROUP))
         return explain_status(&session, kind, target.names.items[0], options.output, err);
     return explain_ownership(&session, kind, target.names.items[0], err);
@@ -171,7 +174,8 @@ const struct command command_why = {
     .name = "why",
     .summary = "Explain who owns a resource, and what a move, rollout or migration waits for",
     .usage = "RESOURCE/NAME",
-    .example = "baton why postgresqls/orders -n shop\nbaton why operatorrollout/pg",
+    .example = "baton why postgresqls/orders -n shop\nbaton why operatorrollout/pg\nbaton why "
+               "node/worker-3",
     .groups = (const struct flag_group[]){ { output_flags, &options.output },
                                            { operator_flags, &options.choice },
                                            { kube_flags, &options.kube },

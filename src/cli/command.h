@@ -18,6 +18,8 @@
     X(migrate_plan)    \
     X(migrate_start)   \
     X(migrate_status)  \
+    X(node_status)     \
+    X(node_retry)      \
     X(handoff)         \
     X(status)          \
     X(why)             \

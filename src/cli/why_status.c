@@ -19,7 +19,8 @@ static json_t *describe(struct kube *kube, const struct kind *kind, const json_t
                                            json_string_at(object, "metadata.name"));
     json_t *why = json_build("{s:o}", "resource", json_printable(resource));
     static const char *const texts[] = { "phase", "request", "deadline" };
-    static const char *const lists[] = { "conditions", "inFlight", "obstacles" };
+    static const char *const lists[] = { "conditions", "inFlight", "obstacles", "active",
+                                         "setbacks" };
     const json_t *status = json_at(object, "status");
     for (size_t i = 0; i < COUNT(texts); i++)
         json_object_set_new(why, texts[i], json_optional(json_string_at(status, texts[i])));
@@ -29,6 +30,27 @@ static json_t *describe(struct kube *kube, const struct kind *kind, const json_t
     }
     json_object_set_new(why, "notes", notes);
     return why;
+}
+
+static void add_nodes(struct table *table, const json_t *why, int64_t wall)
+{
+    json_t *entry;
+    size_t index;
+    json_array_foreach (json_at(why, "active"), index, entry) {
+        table_row(table, index ? "" : "Under way:", NULL);
+        table_cell(table, "%s: %s for %s: %s", or_empty(json_string_at(entry, "node")),
+                   or_empty(json_string_at(entry, "stage")),
+                   format_age(MAX(wall - status_time(entry, "since"), 0)).text,
+                   or_empty(json_string_at(entry, "message")));
+    }
+    json_array_foreach (json_at(why, "setbacks"), index, entry) {
+        int64_t retry_at = status_time(entry, "retryAt");
+        AUTO_FREE char *when = retry_at ? relative_time(retry_at, wall) : NULL;
+        table_row(table, index ? "" : "Setbacks:", NULL);
+        table_cell(table, "%s (%s, %s%s): %s", or_empty(json_string_at(entry, "node")),
+                   or_empty(json_string_at(entry, "reason")), when ? "due again " : "failed",
+                   or_empty(when), or_empty(json_string_at(entry, "message")));
+    }
 }
 
 static void print_status(const json_t *why)
@@ -72,6 +94,7 @@ static void print_status(const json_t *why)
                    or_empty(json_string_at(entry, "reason")),
                    or_empty(json_string_at(entry, "message")));
     }
+    add_nodes(&table, why, wall);
     json_array_foreach (json_at(why, "notes"), index, entry)
         table_row(&table, "Note:", json_string_value(entry), NULL);
     table_print(&table);

@@ -1,0 +1,161 @@
+#include "cli/nodes.h"
+
+#include "base/text.h"
+#include "cli/installation.h"
+#include "cli/object.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "cli/table.h"
+
+const struct own_kind own_node_rollout = {
+    .kind = &kind_node_rollout,
+    .noun = "node rollout",
+    .command = "node",
+    .no_crd = "the CRD of NodeRollout is not installed; apply the output of `baton install --parts "
+              "node --agent PROVIDER --image IMAGE`",
+};
+
+static const char *text_at(const json_t *holder, const char *path)
+{
+    return or_empty(json_string_at(holder, path));
+}
+
+const json_t *node_entry(const json_t *rollout, const char *list, const char *node)
+{
+    json_t *entry;
+    size_t index;
+    json_array_foreach (json_at(json_at(rollout, "status"), list), index, entry)
+        if (same(json_string_at(entry, "node"), node))
+            return entry;
+    return NULL;
+}
+
+/* A status that a retry has yet to change is as stale as one of an older spec. */
+static json_t *describe_rollout(const json_t *rollout)
+{
+    const json_t *counts = json_at(rollout, "status.counts");
+    const char *phase = json_string_at(rollout, "status.phase"),
+               *message = condition_text(rollout, "Progressing", "message"),
+               *trouble = same(condition_text(rollout, "Degraded", "status"), "True")
+                              ? condition_text(rollout, "Degraded", "message")
+                              : NULL;
+    if (!object_is_observed(rollout))
+        phase = NULL, message = NOT_OBSERVED;
+    else if (json_array_size(json_at(rollout, "status.retry")))
+        phase = NULL, message = "the controller has not acted on a retry yet";
+    int64_t selected = json_integer_at(counts, "selected");
+    return json_build(
+        "{s:o,s:o,s:o,s:o,s:I,s:I}", "name", json_printable(text_at(rollout, "metadata.name")),
+        "phase", json_printable(phase ? phase : "Pending"), "message", json_optional(message),
+        "degraded", json_optional(trouble), "selected", (json_int_t)selected, "upToDate",
+        (json_int_t)(selected - json_integer_at(counts, "due") -
+                     json_integer_at(counts, "unknown")));
+}
+
+static json_t *describe_node(const json_t *rollout, const json_t *record)
+{
+    const char *name = text_at(record, "metadata.name");
+    const json_t *slot = node_entry(rollout, "active", name),
+                 *setback = node_entry(rollout, "setbacks", name),
+                 *status = json_at(record, "status");
+    json_t *due = json_at(status, "updateAvailable");
+    const char *stage = slot                          ? json_string_at(slot, "stage")
+                        : json_at(setback, "retryAt") ? "PutOff"
+                        : setback                     ? "Failed"
+                                                      : NULL;
+    const char *message = json_string_at(slot ? slot : setback ? setback : status, "message");
+    if (!stage && is_empty(message) && !due)
+        message = "its agent has not reported; is it running?";
+    return json_build("{s:o,s:o,s:o,s:o,s:O?,s:o,s:o,s:o}", "name", json_printable(name), "rollout",
+                      json_printable(text_at(rollout, "metadata.name")), "currentVersion",
+                      json_optional(json_string_at(status, "currentVersion")), "targetVersion",
+                      json_optional(json_string_at(status, "targetVersion")), "due", due, "stage",
+                      json_optional(stage), "reason",
+                      json_optional(json_string_at(setback, "reason")), "message",
+                      json_optional(message));
+}
+
+/* Those with a stage first, as a terminal may not have room for all. */
+static int by_interest(const void *a, const void *b)
+{
+    const json_t *first = *(json_t *const *)a, *second = *(json_t *const *)b;
+    int order = !json_string_at(first, "stage") - !json_string_at(second, "stage");
+    return order ? order : strcmp(text_at(first, "name"), text_at(second, "name"));
+}
+
+static json_t *sorted(struct vec *entries)
+{
+    json_t *array = json_array();
+    vec_sort(entries, by_interest);
+    VEC_FOREACH (json_t *, entry, entries)
+        json_array_append_new(array, entry);
+    return array;
+}
+
+json_t *fleet_describe(const json_t *rollouts, const json_t *records)
+{
+    AUTO(vec_free) struct vec summaries = { 0 }, nodes = { 0 };
+    json_t *rollout, *record;
+    size_t i, j;
+    json_array_foreach (rollouts, i, rollout) {
+        vec_push(&summaries, describe_rollout(rollout));
+        json_array_foreach (records, j, record)
+            if (same(text_at(record, "spec.rollout"), text_at(rollout, "metadata.name")))
+                vec_push(&nodes, describe_node(rollout, record));
+    }
+    return json_build("{s:o,s:o}", "rollouts", sorted(&summaries), "nodes", sorted(&nodes));
+}
+
+static void add_rollout(const struct screen *screen, const json_t *rollout, struct buf *out)
+{
+    const char *phase = text_at(rollout, "phase"), *trouble = json_string_at(rollout, "degraded");
+    const char *colour = trouble                   ? RED
+                         : same(phase, "UpToDate") ? GREEN
+                         : same(phase, "Updating") ? CYAN
+                                                   : YELLOW;
+    int64_t selected = json_integer_at(rollout, "selected");
+    screen_field(out, "Rollout:", "%s", text_at(rollout, "name"));
+    buf_printf(out, "%-13s", "Up to date:");
+    screen_bar(screen, out, colour, json_integer_at(rollout, "upToDate"), selected, selected);
+    buf_add_text(out, "  ");
+    screen_paint(screen, out, colour, phase);
+    buf_add_char(out, '\n');
+    screen_field(out, "Message:", "%s", text_at(rollout, "message"));
+    if (trouble && !same(trouble, text_at(rollout, "message")))
+        screen_field(out, "Degraded:", "%s", trouble);
+}
+
+static void add_node(struct table *table, const json_t *node)
+{
+    const char *version = json_string_at(node, "currentVersion"),
+               *target = json_string_at(node, "targetVersion"),
+               *stage = json_string_at(node, "stage"), *reason = json_string_at(node, "reason");
+    const json_t *due = json_at(node, "due");
+    table_row(table, text_at(node, "name"), text_at(node, "rollout"), version ? version : "-",
+              json_is_true(due)    ? (target ? target : "yes")
+              : json_is_false(due) ? "no"
+                                   : "unknown",
+              stage ? stage : "-", NULL);
+    if (reason || json_string_at(node, "message"))
+        table_cell(table, "%s%s%s", or_empty(reason), reason ? ": " : "", text_at(node, "message"));
+}
+
+void fleet_render(const struct screen *screen, struct buf *out)
+{
+    AUTO_TABLE struct table table = { 0 };
+    json_t *entry;
+    size_t index;
+    if (screen->outage)
+        screen_field(out, "Out of date:", "%s", screen->outage);
+    json_array_foreach (json_at(screen->object, "rollouts"), index, entry) {
+        buf_add_text(out, index ? "\n" : "");
+        add_rollout(screen, entry, out);
+    }
+    json_array_foreach (json_at(screen->object, "nodes"), index, entry) {
+        if (!index)
+            table_row(&table, "NODE", "ROLLOUT", "VERSION", "DUE", "STAGE", "MESSAGE", NULL);
+        add_node(&table, entry);
+    }
+    buf_add_text(out, table.rows.count ? "\n" : "");
+    table_render(&table, out);
+}

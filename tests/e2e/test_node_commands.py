@@ -1,0 +1,120 @@
+"""`baton node`, and `wait` and `why` on nodes. No controller runs: the tests write each status."""
+
+import json
+
+import pytest
+import yaml
+
+from harness.resources import CRDS, NODES, Resource
+from harness.waiting import wait_for
+
+ROLLOUTS = Resource("baton.dev", "v1alpha1", "noderollouts", "NodeRollout", False)
+RECORDS = Resource("baton.dev", "v1alpha1", "nodeupdates", "NodeUpdate", False)
+DRAINING = {"node": "c", "stage": "Draining", "message": "web \x1b[2J", "since": "2026-01-01T00:00:00Z"}
+FAILED = {"node": "b", "reason": "RolledBack", "message": "it came back as 1.0"}
+PUT_OFF = {"node": "d", "reason": "DrainTimedOut", "message": "a budget", "retryAt": "2099-01-01T00:00:00Z"}
+
+
+@pytest.fixture
+def report(api, baton):
+    """Makes the rollout `pool` with the nodes a to e, and gives a function that sets its status."""
+    printed = yaml.safe_load_all(baton("install", "--crds-only").stdout)
+    crds = [c for c in printed if c and c["metadata"]["name"] in (str(ROLLOUTS), str(RECORDS))]
+    added = [api.create(CRDS, crd) for crd in crds if not api.find(CRDS, crd["metadata"]["name"])]
+    for kind in ROLLOUTS, RECORDS:
+        wait_for(lambda k=kind: api.answers(f"/apis/baton.dev/v1alpha1/{k.plural}"), "the CRDs")
+    api.create(ROLLOUTS, {"metadata": {"name": "pool"}, "spec": {}})
+    due = {"updateAvailable": True, "currentVersion": "1.0", "targetVersion": "1.1"}
+    current = {"updateAvailable": False, "currentVersion": "1.1"}
+    for name, status in {"a": current, "b": due, "c": due, "d": due, "e": {}}.items():
+        spec = {"rollout": "pool", "action": "Wait"}
+        api.create(RECORDS, {"metadata": {"name": name}, "spec": spec})
+        api.patch(RECORDS, name, {"status": status}, "status")
+
+    def report(phase, active=(), setbacks=()):
+        done = phase == "UpToDate"
+        truths = {"Available": done, "Progressing": bool(active), "Degraded": bool(setbacks)}
+        status = {
+            "observedGeneration": 1,
+            "phase": phase,
+            "targetVersion": "UpToDate",
+            "observedVersion": "UpToDate" if done else None,
+            "counts": {"selected": 5, "due": 0 if done else 3, "unknown": 0 if done else 1},
+            "active": list(active),
+            "setbacks": list(setbacks),
+            "retry": None,
+            "conditions": [
+                {"type": name, "status": str(truth), "reason": phase, "message": f"it is {phase}"}
+                for name, truth in truths.items()
+            ],
+        }
+        api.patch(ROLLOUTS, "pool", {"status": status}, "status")
+
+    wait_for(lambda: "nodeupdates" in str(api.call("GET", "/apis/baton.dev/v1alpha1")), "discovery")
+    yield report
+    api.delete_all(ROLLOUTS)
+    api.delete_all(RECORDS)
+    for name in (crd["metadata"]["name"] for crd in added):
+        api.delete(CRDS, name)
+        wait_for(lambda n=name: not api.find(CRDS, n), "the CRD to go")
+
+
+def lines(result):
+    return [" ".join(line.split()) for line in result.stdout.splitlines()]
+
+
+def test_status_and_why_say_what_holds_each_node(api, baton, report):
+    assert "no controller has looked" in baton("node", "status").stdout
+    report("Updating", [DRAINING], [FAILED, PUT_OFF])
+
+    assert lines(baton("node", "status")) == [
+        "Rollout: pool",
+        "Up to date: [==== ] 1/5 Updating",
+        "Message: it is Updating",
+        "",
+        "NODE ROLLOUT VERSION DUE STAGE MESSAGE",
+        "b pool 1.0 1.1 Failed RolledBack: it came back as 1.0",
+        "c pool 1.0 1.1 Draining web \\x1b[2J",
+        "d pool 1.0 1.1 PutOff DrainTimedOut: a budget",
+        "a pool 1.1 no -",
+        "e pool - unknown - its agent has not reported; is it running?",
+    ]
+    fleet = json.loads(baton("node", "status", "pool", "-ojson").stdout)
+    assert [node["due"] for node in fleet["nodes"]] == [True, True, True, False, None]
+    assert "nope" in baton("node", "status", "nope", status=1).stderr
+
+    why = baton("why", "noderollout/pool").stdout
+    assert "c: Draining for" in why
+    assert "b (RolledBack, failed)" in why
+    assert "d (DrainTimedOut, due again in" in why
+    assert "Way out: mend that, then run `baton node retry b`" in lines(baton("why", "node/b"))
+    assert "Stage: Draining" in lines(baton("why", "nodeupdate/c"))
+    api.create(NODES, {"metadata": {"name": "outsider"}})
+    outsider = baton("why", "node/outsider", status=1)
+    api.delete(NODES, "outsider")
+    assert "no NodeRollout selects it" in outsider.stderr
+
+
+def test_watch_and_wait_end_only_when_halted_or_up_to_date(api, baton, sandbox, kubeconfig, report):
+    report("Halted", setbacks=[FAILED, PUT_OFF])
+    assert "pool has halted" in baton("node", "status", "--watch", status=1).stderr
+    assert "has failed" in baton("wait", "noderollout/pool", status=1).stderr
+
+    assert 'no node "a" has failed' in baton("node", "retry", "a", status=1).stderr
+    baton("node", "retry", status=2)
+    for node in "bdb":
+        baton("node", "retry", node)
+    assert api.get(ROLLOUTS, "pool")["status"]["retry"] == ["b", "d"]
+
+    watch = sandbox.start_baton("node", "status", "--watch", f"--kubeconfig={kubeconfig}")
+    wait = sandbox.start_baton("wait", "noderollout/pool", f"--kubeconfig={kubeconfig}")
+    watch.wait_until(lambda: "has not acted on a retry" in watch.output(), "the first line")
+    wait.wait_until(lambda: "not every node is up to date" in wait.output(), "the first line")
+    report("Waiting", setbacks=[PUT_OFF])
+    for command in watch, wait:
+        command.wait_until(lambda c=command: "it is Waiting" in c.output(), "the drain put off")
+    report("UpToDate")
+    assert (watch.wait(), wait.wait()) == (0, 0)
+    assert "5/5  UpToDate" in watch.output()
+    assert "\x1b" not in watch.output()
+    assert "noderollouts/pool is up to date" in wait.output()
