@@ -5,24 +5,35 @@ import json
 import pytest
 import yaml
 
+from harness.programs import ROOT
 from harness.resources import CRDS, NODES, Resource
 from harness.waiting import wait_for
 
 ROLLOUTS = Resource("baton.dev", "v1alpha1", "noderollouts", "NodeRollout", False)
 RECORDS = Resource("baton.dev", "v1alpha1", "nodeupdates", "NodeUpdate", False)
-DRAINING = {"node": "c", "stage": "Draining", "message": "web \x1b[2J", "since": "2026-01-01T00:00:00Z"}
+PAST, FUTURE = "2020-01-01T00:00:00Z", "2099-01-01T00:00:00Z"
+DRAINING = {"node": "c", "stage": "Draining", "message": "web \x1b[2J", "since": PAST}
 FAILED = {"node": "b", "reason": "RolledBack", "message": "it came back as 1.0"}
-PUT_OFF = {"node": "d", "reason": "DrainTimedOut", "message": "a budget", "retryAt": "2099-01-01T00:00:00Z"}
+PUT_OFF = {"node": "d", "reason": "DrainTimedOut", "message": "a budget", "retryAt": FUTURE}
+
+
+@pytest.fixture(scope="module")
+def definitions(shared_cluster):
+    shared_cluster.start_apiserver()
+    api = shared_cluster.api
+    crds = yaml.safe_load_all((ROOT / "deploy/crds/node.yaml").read_text())
+    added = [api.create(CRDS, crd) for crd in crds if not api.find(CRDS, crd["metadata"]["name"])]
+    for kind in ROLLOUTS, RECORDS:
+        shared_cluster.wait_until_served(kind)
+    yield
+    for name in (crd["metadata"]["name"] for crd in added):
+        api.delete(CRDS, name)
+        wait_for(lambda n=name: not api.find(CRDS, n), "the CRD to go")
 
 
 @pytest.fixture
-def report(api, baton):
-    """Makes the rollout `pool` with the nodes a to e, and gives a function that sets its status."""
-    printed = yaml.safe_load_all(baton("install", "--crds-only").stdout)
-    crds = [c for c in printed if c and c["metadata"]["name"] in (str(ROLLOUTS), str(RECORDS))]
-    added = [api.create(CRDS, crd) for crd in crds if not api.find(CRDS, crd["metadata"]["name"])]
-    for kind in ROLLOUTS, RECORDS:
-        wait_for(lambda k=kind: api.answers(f"/apis/baton.dev/v1alpha1/{k.plural}"), "the CRDs")
+def report(api, definitions):
+    """Makes the rollout `pool` of the nodes a to e, and gives a function that sets its status."""
     api.create(ROLLOUTS, {"metadata": {"name": "pool"}, "spec": {}})
     due = {"updateAvailable": True, "currentVersion": "1.0", "targetVersion": "1.1"}
     current = {"updateAvailable": False, "currentVersion": "1.1"}
@@ -50,13 +61,9 @@ def report(api, baton):
         }
         api.patch(ROLLOUTS, "pool", {"status": status}, "status")
 
-    wait_for(lambda: "nodeupdates" in str(api.call("GET", "/apis/baton.dev/v1alpha1")), "discovery")
     yield report
     api.delete_all(ROLLOUTS)
     api.delete_all(RECORDS)
-    for name in (crd["metadata"]["name"] for crd in added):
-        api.delete(CRDS, name)
-        wait_for(lambda n=name: not api.find(CRDS, n), "the CRD to go")
 
 
 def lines(result):
