@@ -97,6 +97,8 @@ static void view_pods(struct tracker *tracker, const struct cached *node, struct
     feed->view.pods =
         cache_listed(feed->cache) && !feed->view.problem ? cache_entries(feed->cache) : NULL;
     map_put(&view->pods, feed->node, &feed->view);
+    /* Or each new leader would take a finished drain for an unfinished one. */
+    view->known &= feed->view.pods || feed->view.problem;
 }
 
 static void view_active(struct tracker *tracker, const json_t *object, struct node_view *view)

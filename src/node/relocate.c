@@ -6,9 +6,8 @@
 #include "kube/health.h"
 #include "node/sweep.h"
 
-#define SCHEDULING_PATIENCE                                              \
-    (5 * SECOND) /* for a replacement that the scheduler has turned down \
-                  */
+/* For a replacement that the scheduler has turned down. */
+#define SCHEDULING_PATIENCE (5 * SECOND)
 
 static const struct peer *self_of(const struct sweep *sweep)
 {

@@ -249,7 +249,10 @@ static bool is_called_off(const struct sweep *sweep, const struct host *host)
     bool misplaced = host->own && (host->stage == NODE_PREPARING
                                        ? sweep->others_due > 0
                                        : host->stage > NODE_RELOCATING && !host->in_place);
-    return !host->selected || !sweep->may_start || misplaced || !host->record ||
+    /* Others have gone down since it was let through, and its cordon would be one too many. */
+    bool surplus =
+        host->stage > NODE_PREPARING && !host_is_down(host) && sweep->disrupted > sweep->limit;
+    return !host->selected || !sweep->may_start || misplaced || surplus || !host->record ||
            (host->record->due == DUE_NO && step_of(host) != AGENT_FAILED);
 }
 
