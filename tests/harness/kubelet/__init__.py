@@ -8,5 +8,6 @@ from .images import Image, Inert, baton_image
 from .kubelet import Kubelet
 from .node import REBOOT_REQUEST
 from .status import is_ready
+from .volumes import HOST_ROOT
 
-__all__ = ["REBOOT_REQUEST", "Image", "Inert", "Kubelet", "baton_image", "is_ready"]
+__all__ = ["HOST_ROOT", "REBOOT_REQUEST", "Image", "Inert", "Kubelet", "baton_image", "is_ready"]

@@ -8,7 +8,7 @@ from .probes import passes
 from .status import now
 from .values import Missing, environment, expand
 
-_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.1, 2.0
+_FIRST_BACKOFF = 0.1
 _READY_PROBE_PERIOD = 0.5
 
 
@@ -97,13 +97,14 @@ class Container:
     def _launch(self):
         pod, spec = self._pod, self.spec
         mounts, env = pod.volumes().mounts(spec), environment(pod, spec)
+        overrides = pod.kubelet.variables.get(self.name, {})
         words = [*(spec.get("command") or self.image.entrypoint), *spec.get("args", [])]
         program, *args = (expand(str(word), env) for word in words)
         return ContainerProcess(
             pod.kubelet.sandbox,
             f"{pod.name}.{self.name}",
             [self.image.locate(program), *args],
-            {"PATH": self.image.search_path, "HOSTNAME": pod.name} | env,
+            {"PATH": self.image.search_path, "HOSTNAME": pod.name} | env | overrides,
             mounts,
             spec.get("workingDir", "/"),
         )
@@ -126,4 +127,4 @@ class Container:
         self._last_end = {"terminated": end | {"startedAt": self._started_at, "finishedAt": now()}}
         self._waiting = {"reason": "CrashLoopBackOff"}
         self._due = time.monotonic() + self._backoff
-        self._backoff = min(2 * self._backoff, _LONGEST_BACKOFF)
+        self._backoff = min(2 * self._backoff, self._pod.kubelet.longest_backoff)

@@ -22,6 +22,7 @@ class Kubelet:
 
     `images` maps each name to an Image or an Inert, and may grow later. A cluster has room for
     one Kubelet at a time. What it cannot or will not do is put in `errors`, and fails the test.
+    `variables` overrides the environment of the containers that have a given name.
     """
 
     def __init__(self, sandbox, cluster, images):
@@ -29,6 +30,8 @@ class Kubelet:
         self.api = cluster.api
         self.nodes = {}
         self.errors = []
+        self.variables = {}
+        self.longest_backoff = 2.0
         self.claims = Claims(sandbox, self.api)
         self.services = Services(self)
         self._pods = {}

@@ -3,6 +3,8 @@
 from ..resources import CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS, VOLUME_CLAIMS
 from .values import Missing, contents, field, pick
 
+HOST_ROOT = "/run/host"  # Where a privileged container finds its node's fake root folder.
+
 _ACCOUNT_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
 _BOOT_ID_PATH = "/proc/sys/kernel/random/boot_id"
 _ACCOUNT_SOURCES = [
@@ -28,6 +30,8 @@ class Volumes:
 
     def mounts(self, container):
         found = {_BOOT_ID_PATH: (self._pod.node.boot_id_file, True)}
+        if container.get("securityContext", {}).get("privileged"):
+            found[HOST_ROOT] = self._pod.node.root, False
         if self._account:
             found[_ACCOUNT_PATH] = self._account
         for mount in container.get("volumeMounts", []):

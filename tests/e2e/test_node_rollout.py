@@ -1,0 +1,345 @@
+"""Node rollouts, with the real scheduler and controllers, and Baton in pods that reboots kill."""
+
+import threading
+import time
+
+import pytest
+
+from harness.api import ApiError
+from harness.bottlerocket import Bottlerocket
+from harness.controller import LEASE
+from harness.gateway import Gateway
+from harness.kubelet import is_ready
+from harness.node_judge import EXCLUDED, TAINT, NodeJudge, is_cordoned, marks
+from harness.node_pool import NODE_ROLLOUTS, NODE_UPDATES, ControlPlane, Pool
+from harness.resources import DISRUPTION_BUDGETS, EVENTS, NODES, PODS
+from harness.sandbox import Sandbox
+from harness.waiting import TIMEOUT, wait_for
+
+
+@pytest.fixture(scope="module")
+def plane(shared_cluster, tmp_path_factory):
+    shared_cluster.start_apiserver()
+    with Sandbox(tmp_path_factory.mktemp("plane")) as sandbox:
+        yield ControlPlane(sandbox, shared_cluster)
+
+
+@pytest.fixture
+def pool(sandbox, plane, namespace):
+    return Pool(sandbox, plane, namespace)
+
+
+def populate(pool, others, **options):
+    """The controller is on the node a, which would be the first by name."""
+    pool.add("a")
+    pool.install()
+    pool.add(others, **options)
+    wait_for(pool.leader, "a leader")
+
+
+def condition(status, kind):
+    return next(each for each in status["conditions"] if each["type"] == kind)
+
+
+def await_reason(pool, kind, reason):
+    status = pool.await_status(lambda s: condition(s, kind)["reason"] == reason, reason)
+    return condition(status, kind)["message"]
+
+
+def await_marks(pool, letter, wanted):
+    name = pool.name(letter)
+    wait_for(lambda: marks(pool.api.get(NODES, name)) == wanted, f"{name} to have {wanted}")
+
+
+def retry(pool, letters):
+    status = {"retry": [pool.name(letter) for letter in letters]}
+    pool.api.patch(NODE_ROLLOUTS, "all", {"status": status}, "status")
+
+
+def assert_at_rest(pool):
+    """For as long as the leader takes to renew its Lease twice, and agents to check many times."""
+    audit = pool.cluster.audit_log()
+    wait_for(lambda: len(audit.writes(name=LEASE, verb="update")) >= 2, "two renewals")
+    others = [r for r in audit.writes(by_baton=True) if r.name != LEASE]
+    assert [r for r in others if r.resource != "events"] == []
+
+
+def test_six_nodes_at_one_two_and_all_at_a_time(pool):
+    populate(pool, "bcdef")
+    pool.deploy("web", 6)
+    pool.start(paused=True)
+    for max_unavailable, at_once in [(1, 1), (2, 2), ("100%", 5)]:
+        judge = NodeJudge(pool)
+        pool.change(paused=True, maxUnavailable=max_unavailable)
+        pool.await_due(0)
+        pool.make_due("abcdef")
+        assert pool.await_due(6)["phase"] == "Paused"
+        # The first nodes stay down until as many are down as may be.
+        nodes = pool.kubelet.nodes.values()
+        for node in nodes:
+            node.down_time = None
+        pool.change(paused=False)
+        wait_for(lambda j=judge, n=at_once: len(j.reboots()) >= n, f"{at_once} nodes to be down")
+        for node in nodes:
+            node.down_time = 0.1
+        pool.await_done()
+
+        judge.assert_updated("abcdef", at_once)
+        assert judge.most_unavailable() == at_once
+        judge.assert_home_last()
+        judge.assert_moved_once()
+        for node in filter(is_cordoned, judge.history()):
+            assert marks(node) == {"cordon", "taint", "exclusion", "annotation"}
+    labels = [node["metadata"]["labels"] for node in pool.api.list(NODES)]
+    assert [each["baton.dev/update-available"] for each in labels] == ["false"] * 6
+    assert_at_rest(pool)
+
+
+def test_two_nodes_of_which_the_other_is_slow_to_notice_and_to_return(pool):
+    populate(pool, "b")
+    pool.deploy("web", 2)
+    pool.start(maxUnavailable=2, drain={"excludeFromLoadBalancers": False})
+    pool.await_due(0)
+    judge = NodeJudge(pool)
+    other = pool.node("b")
+    other.down_time, other.stays_ready = None, True
+
+    pool.agent("b").pause()
+    pool.make_due("ab")
+    assert other.name in await_reason(pool, "Progressing", "AwaitingAgents")
+    pool.agent("b").resume()
+    wait_for(lambda: other.reboots, "the reboot")
+    status = pool.await_status(lambda s: s["active"], "the slot")
+    assert [slot["node"] for slot in status["active"]] == [other.name]
+    other.power_on()
+    pool.await_done()
+
+    judge.assert_updated("ab", 1)
+    judge.assert_home_last()
+    judge.assert_moved_once()
+    assert not any("exclusion" in marks(node) for node in judge.history())
+
+
+def test_one_node_is_refused_or_updated_without_a_drain(pool):
+    populate(pool, "")
+    pool.deploy("dns", 1)
+    judge = NodeJudge(pool)
+    pool.make_due("a")
+    pool.start(lastNode="Refuse")
+    message = await_reason(pool, "Degraded", "NowhereToGo")
+    assert "this is the only node" in message
+    assert "lastNode" in message
+    assert not any(map(marks, judge.history()))
+
+    pool.change(lastNode="InPlace")
+    retry(pool, "a")
+    pool.await_done()
+    judge.assert_updated("a", 1, stayed=["controller", "workload"])
+    judge.assert_stayed()
+    assert not judge.evictions()
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        pytest.param({"taints": [{"key": "taken", "effect": "NoSchedule"}]}, id="tainted"),
+        pytest.param({"allocatable": {"cpu": "12m"}}, id="full"),  # The agent asks for 5m.
+    ],
+)
+def test_with_nowhere_to_go_the_controller_stays(pool, others):
+    populate(pool, "bc", **others)
+    pool.deploy("web", 1, "a")
+    pool.node("a").on_boot.append(pool.plane.installation.drop_lease)
+    judge = NodeJudge(pool)
+    pool.make_due("abc")
+    pool.start(maxUnavailable="100%")
+    pool.await_done()
+
+    judge.assert_updated("abc", 2, stayed=["controller"])
+    judge.assert_home_last()
+    judge.assert_stayed()
+    assert TAINT not in [taint["key"] for taint in pool.node("a").reboots[0].taints]
+    (pod,) = pool.pods("controller")
+    assert pod["metadata"]["labels"] == judge.first_leader["metadata"]["labels"]
+    assert pod["metadata"]["ownerReferences"] == judge.first_leader["metadata"]["ownerReferences"]
+
+
+def test_the_controller_is_killed_after_each_of_its_writes(pool, sandbox, cluster):
+    gateway, turn, kills = Gateway(sandbox, cluster), threading.Lock(), []
+    identity = {"Impersonate-User": pool.plane.installation.user, "User-Agent": "baton/relayed"}
+
+    def send(seen):
+        headers = identity | {key: seen.headers[key] for key in ("Accept", "Content-Type")}
+        return cluster.api.request(seen.method, seen.target, seen.body or None, headers)
+
+    def answer(exchange):
+        seen = exchange.seen
+        if "watch" in seen.query:
+            exchange.forward(**identity)
+        elif seen.method == "GET" or any(x in seen.path for x in ("leases", "events", "reviews")):
+            reply = send(seen)
+            exchange.reply(reply.status, reply.body, {"Content-Type": "application/json"})
+        else:
+            exchange.hang_up()
+            with turn:
+                # Of the writes that it sent at once, only the first arrives.
+                if not (kills and seen.time < kills[-1]) and (leader := pool.leader()):
+                    send(seen)
+                    pool.kubelet.process(leader).kill()
+                    pool.plane.installation.drop_lease()
+                    kills.append(time.monotonic())
+
+    gateway.answer = answer
+    pool.kubelet.variables["controller"] = {"KUBERNETES_SERVICE_PORT": str(gateway.port)}
+    populate(pool, "b")
+    pool.deploy("web", 1, "a")
+    judge = NodeJudge(pool)
+    # Its own node takes every kind of write that any other does, and those of the move.
+    pool.make_due("a")
+    pool.start(nodeSelector={"matchLabels": {"kubernetes.io/hostname": pool.name("a")}})
+    pool.await_done(timeout=5 * TIMEOUT)
+    with turn:
+        gateway.answer = lambda exchange: exchange.forward(**identity)
+
+    judge.assert_updated("a", 1)
+    assert len(judge.leaders()) == 2
+    assert [pod["spec"]["nodeName"] for pod in pool.pods("controller")] == [pool.name("b")]
+    assert len(kills) > 15
+
+
+def test_blocked_drains_are_named_and_undone_and_other_nodes_go_on(pool):
+    populate(pool, "bcd")
+    pods = {letter: pool.deploy(f"db-{letter}", 1, letter)[0] for letter in "bc"}
+    spec = {"minAvailable": 2, "selector": {}}
+    pool.api.create(DISRUPTION_BUDGETS, {"metadata": {"name": "quorum"}, "spec": spec})
+    wait_for(
+        lambda: pool.api.get(DISRUPTION_BUDGETS, "quorum")["status"]["currentHealthy"] == 2,
+        "the budget to be counted",
+    )
+    pool.start(paused=True, drain={"timeout": "2s"})
+    pool.make_due("bcd")
+    pool.await_due(3)
+    judge = NodeJudge(pool)
+    pool.change(paused=False)
+
+    # Each is due again by the time that the other has timed out.
+    wait_for(lambda: pool.node("d").reboots, "the node that nothing blocks to reboot")
+    pool.change(paused=True)
+    status = pool.await_status(lambda s: s["phase"] == "Paused", "the pause")
+    for letter in "bc":
+        await_marks(pool, letter, set())
+    judge.assert_updated("d", 1)
+    assert {request.status for request in judge.evictions()} == {429}
+    writes = judge.audit.writes(resource=str(NODE_ROLLOUTS), subresource="status")
+    setbacks = [each for write in writes for each in write.response["status"]["setbacks"]]
+    for letter, pod in pods.items():
+        name = pod["metadata"]["name"]
+        assert is_ready(pool.api.get(PODS, name))
+        assert any(
+            (each["node"], each["reason"]) == (pool.name(letter), "DrainTimedOut")
+            and name in each["message"]
+            and "disruption budget quorum" in each["message"]
+            for each in setbacks
+        ), status
+    events = pool.cluster.api.list(EVENTS, fieldSelector="reason=DrainTimedOut")
+    assert any(pool.name("b") in event["message"] for event in events)
+
+    # A deleted rollout restores its nodes.
+    pool.change(paused=False, drain={"timeout": "10m"}, maxUnavailable=2)
+    for letter in "bc":
+        await_marks(pool, letter, {"cordon", "taint", "exclusion", "annotation"})
+    pool.api.delete(NODE_ROLLOUTS, "all")
+    wait_for(lambda: not pool.api.find(NODE_ROLLOUTS, "all"), "the rollout to go")
+    for node in pool.api.list(NODES):
+        assert not marks(node)
+        assert "baton.dev" not in str(node["metadata"]["labels"])
+    assert not pool.api.list(NODE_UPDATES)
+    assert list(judge.reboots()) == [pool.name("d")]
+
+
+def test_an_administrators_cordon_and_two_rollouts_that_select_one_node(pool):
+    populate(pool, "bc", labels={"pool": "workers"})
+    held = {"metadata": {"labels": {EXCLUDED: "mine"}}, "spec": {"unschedulable": True}}
+    pool.api.patch(NODES, pool.name("b"), held)
+    judge = NodeJudge(pool)
+    pool.make_due("bc")
+    pool.start(nodeSelector={"matchLabels": {"pool": "workers"}}, paused=True)
+    pool.await_due(2)
+    pool.start("younger", maxUnavailable="100%")
+    assert pool.await_done("younger")["counts"]["selected"] == 1
+    assert not judge.reboots()
+
+    # The cordoned node is updated at no cost, and then keeps the only slot from the other.
+    pool.change(paused=False)
+    assert f"{pool.name('b')} is cordoned" in await_reason(pool, "Progressing", "NodesUnavailable")
+    judge.assert_updated("b", 1)
+    for node in judge.history(pool.name("b")):
+        assert is_cordoned(node)
+        assert node["metadata"]["labels"][EXCLUDED] == "mine"
+
+    pool.api.delete(NODE_ROLLOUTS, "all")
+    pool.await_status(
+        lambda s: (s["phase"], s["counts"]["selected"]) == ("UpToDate", 3),
+        "the younger rollout to take the nodes over",
+        "younger",
+    )
+    judge.assert_updated("bc", 2)
+
+
+def test_a_bottlerocket_host_that_rolls_back_stops_the_rollout(pool, sandbox):
+    def add(letter):
+        (node,) = pool.add(letter, labels={"bottlerocket.aws/updater-interface-version": "2.0.0"})
+        return Bottlerocket.on_node(sandbox, node)
+
+    hosts = [add("a")]
+    pool.install("bottlerocket")
+    hosts.append(add("b"))
+    hosts[1].rolls_back = True
+    wait_for(pool.leader, "a leader")
+    pool.start(paused=True)
+    pool.await_due(2)
+    judge = NodeJudge(pool)
+    pool.change(paused=False)
+    status = pool.await_status(lambda s: s["phase"] == "Halted", "the halt")
+    assert condition(status, "Degraded")["reason"] == "RolledBack"
+    assert pool.name("b") in condition(status, "Degraded")["message"]
+    judge.assert_updated("b", 1)
+    assert [host.version for host in hosts] == ["1.20.0"] * 2
+
+    hosts[1].rolls_back = False
+    judge = NodeJudge(pool)
+    retry(pool, "b")
+    status = pool.await_done()
+    assert condition(status, "Degraded")["status"] == "False"
+    assert "retry" not in status
+    assert [host.version for host in hosts] == ["1.21.0"] * 2
+    judge.assert_updated("ab", 1)
+    judge.assert_home_last()
+    judge.assert_moved_once()
+
+
+def test_senseless_specs_are_refused(plane):
+    api, night = plane.cluster.api, {"start": "22:00", "end": "04:00"}
+
+    def create(spec):
+        return api.create(NODE_ROLLOUTS, {"metadata": {"name": "x"}, "spec": spec}, dryRun="All")
+
+    assert create({"window": night})["spec"]["maxUnavailable"] == 1
+    for spec, complaint in [
+        ({"maxUnavailable": 0}, "a count of at least 1"),
+        ({"maxUnavailable": "0%"}, "a share from 1% to 100%"),
+        ({"maxUnavailable": "101%"}, "a share from 1% to 100%"),
+        ({"maxUnavailable": "2"}, "a share from 1% to 100%"),
+        ({"maxFailures": 0}, "spec.maxFailures"),
+        ({"lastNode": "Evict"}, "InPlace"),
+        ({"soak": "5"}, "a duration with a unit"),
+        ({"drain": {"timeout": "0s"}}, "a duration above 0"),
+        ({"window": {"start": "22:00"}}, "spec.window.end"),
+        ({"window": night | {"end": "24:00"}}, "HH:MM"),
+        ({"window": night | {"days": ["Saturday"]}}, "Sat"),
+        ({"window": night | {"timeZone": "Europe Berlin"}}, "spec.window.timeZone"),
+        ({"nodeSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}, "need values"),
+    ]:
+        with pytest.raises(ApiError, match=complaint) as refusal:
+            create(spec)
+        assert refusal.value.status == 422
