@@ -56,6 +56,15 @@ def retry(pool, letters):
     pool.api.patch(NODE_ROLLOUTS, "all", {"status": status}, "status")
 
 
+def forbid_disruption(pool, pods):
+    spec = {"minAvailable": pods, "selector": {}}
+    pool.api.create(DISRUPTION_BUDGETS, {"metadata": {"name": "quorum"}, "spec": spec})
+    wait_for(
+        lambda: pool.api.get(DISRUPTION_BUDGETS, "quorum")["status"]["currentHealthy"] == pods,
+        "the budget to be counted",
+    )
+
+
 def assert_at_rest(pool):
     """For as long as the leader takes to renew its Lease twice, and agents to check many times."""
     audit = pool.cluster.audit_log()
@@ -123,6 +132,7 @@ def test_two_nodes_of_which_the_other_is_slow_to_notice_and_to_return(pool):
 def test_one_node_is_refused_or_updated_without_a_drain(pool):
     populate(pool, "")
     pool.deploy("dns", 1)
+    forbid_disruption(pool, 1)
     judge = NodeJudge(pool)
     pool.make_due("a")
     pool.start(lastNode="Refuse")
@@ -152,7 +162,9 @@ def test_with_nowhere_to_go_the_controller_stays(pool, others):
     pool.node("a").on_boot.append(pool.plane.installation.drop_lease)
     judge = NodeJudge(pool)
     pool.make_due("abc")
-    pool.start(maxUnavailable="100%")
+    pool.start(maxUnavailable="100%", paused=True)
+    pool.await_due(3)
+    pool.change(paused=False)
     pool.await_done()
 
     judge.assert_updated("abc", 2, stayed=["controller"])
@@ -197,7 +209,8 @@ def test_the_controller_is_killed_after_each_of_its_writes(pool, sandbox, cluste
     # Its own node takes every kind of write that any other does, and those of the move.
     pool.make_due("a")
     pool.start(nodeSelector={"matchLabels": {"kubernetes.io/hostname": pool.name("a")}})
-    pool.await_done(timeout=5 * TIMEOUT)
+    wait_for(judge.reboots, "the reboot", 5 * TIMEOUT)
+    pool.await_done()
     with turn:
         gateway.answer = lambda exchange: exchange.forward(**identity)
 
@@ -209,38 +222,34 @@ def test_the_controller_is_killed_after_each_of_its_writes(pool, sandbox, cluste
 
 def test_blocked_drains_are_named_and_undone_and_other_nodes_go_on(pool):
     populate(pool, "bcd")
-    pods = {letter: pool.deploy(f"db-{letter}", 1, letter)[0] for letter in "bc"}
-    spec = {"minAvailable": 2, "selector": {}}
-    pool.api.create(DISRUPTION_BUDGETS, {"metadata": {"name": "quorum"}, "spec": spec})
-    wait_for(
-        lambda: pool.api.get(DISRUPTION_BUDGETS, "quorum")["status"]["currentHealthy"] == 2,
-        "the budget to be counted",
-    )
+    pods = {x: pool.deploy(f"db-{x}", 1, x)[0]["metadata"]["name"] for x in "bc"}
+    forbid_disruption(pool, 2)
     pool.start(paused=True, drain={"timeout": "2s"})
     pool.make_due("bcd")
     pool.await_due(3)
     judge = NodeJudge(pool)
     pool.change(paused=False)
 
+    def is_explained(letter):
+        writes = judge.audit.writes(resource=str(NODE_ROLLOUTS), subresource="status")
+        return any(
+            (each["node"], each["reason"]) == (pool.name(letter), "DrainTimedOut")
+            and pods[letter] in each["message"]
+            and "disruption budget quorum" in each["message"]
+            for write in writes
+            for each in write.response["status"]["setbacks"]
+        )
+
     # Each is due again by the time that the other has timed out.
     wait_for(lambda: pool.node("d").reboots, "the node that nothing blocks to reboot")
+    wait_for(lambda: all(map(is_explained, pods)), "the pods and the budget to be named")
     pool.change(paused=True)
-    status = pool.await_status(lambda s: s["phase"] == "Paused", "the pause")
-    for letter in "bc":
-        await_marks(pool, letter, set())
-    judge.assert_updated("d", 1)
-    assert {request.status for request in judge.evictions()} == {429}
-    writes = judge.audit.writes(resource=str(NODE_ROLLOUTS), subresource="status")
-    setbacks = [each for write in writes for each in write.response["status"]["setbacks"]]
+    pool.await_status(lambda s: s["phase"] == "Paused", "the pause")
     for letter, pod in pods.items():
-        name = pod["metadata"]["name"]
-        assert is_ready(pool.api.get(PODS, name))
-        assert any(
-            (each["node"], each["reason"]) == (pool.name(letter), "DrainTimedOut")
-            and name in each["message"]
-            and "disruption budget quorum" in each["message"]
-            for each in setbacks
-        ), status
+        await_marks(pool, letter, set())
+        assert is_ready(pool.api.get(PODS, pod))
+    judge.assert_updated("d", 1)
+    assert not any(request.accepted_write for request in judge.evictions())
     events = pool.cluster.api.list(EVENTS, fieldSelector="reason=DrainTimedOut")
     assert any(pool.name("b") in event["message"] for event in events)
 

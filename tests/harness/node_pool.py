@@ -1,7 +1,5 @@
 """Stand-in nodes on which Baton's controller and agents run as the pods of `baton install`."""
 
-import copy
-
 import yaml
 
 from .cluster import unique
@@ -111,7 +109,7 @@ class Pool:
     def install(self, provider="sentinel"):
         """Returns once the controller has a node, so the nodes added later are the others."""
         objects = {obj["kind"]: obj for obj in self.plane.manifests(provider)}
-        controller = copy.deepcopy(objects[DEPLOYMENTS.kind])
+        controller = objects[DEPLOYMENTS.kind]
         controller["spec"]["template"]["spec"]["containers"][0]["args"] += _TIMINGS
         self.system.create(DEPLOYMENTS, controller)
         self.system.create(DAEMON_SETS, objects[DAEMON_SETS.kind])
