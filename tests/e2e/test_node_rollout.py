@@ -167,8 +167,8 @@ def test_with_nowhere_to_go_the_controller_stays(pool, others):
     pool.change(paused=False)
     pool.await_done()
 
-    judge.assert_updated("abc", 2, stayed=["controller"])
     judge.assert_home_last()
+    judge.assert_updated("abc", 2, stayed=["controller"])
     judge.assert_stayed()
     assert TAINT not in [taint["key"] for taint in pool.node("a").reboots[0].taints]
     (pod,) = pool.pods("controller")

@@ -67,13 +67,15 @@ class NodeJudge:
     def assert_updated(self, letters, limit, stayed=()):
         """N4 to N7. `stayed` are the components that may have been on the controller's node."""
         reboots = self.reboots()
-        assert {n: len(r) for n, r in reboots.items()} == {self._pool.name(x): 1 for x in letters}
+        counts = {name: len(each) for name, each in reboots.items()}
+        assert counts == {self._pool.name(x): 1 for x in letters}, f"the reboots were {counts}"
         for name, (reboot,) in reboots.items():
             assert reboot.cordoned, f"{name} rebooted without a cordon"
             allowed = {"agent", *(stayed if name == self.home else ())}
             assert set(map(component, reboot.pods)) == allowed, f"{name} was not drained"
             self._assert_restored_once_back(name)
-        assert self.most_unavailable() <= limit
+        most = self.most_unavailable()
+        assert most <= limit, f"{most} nodes were unavailable at once"
         deletions = self.audit.writes(resource="pods", verb="delete", by_baton=True)
         assert {r.name for r in deletions} <= set(self._controller_pods())
 
@@ -86,7 +88,7 @@ class NodeJudge:
     def assert_moved_once(self):
         """N2: the first pod leads, and stays, until its replacement is Ready on an updated node."""
         old, new = self.first_leader["metadata"]["name"], self._pool.leader()["metadata"]["name"]
-        assert self.leaders() == [old, new]
+        assert self.leaders() == [old, new], f"the leaders were {self.leaders()}"
         ready = next(pod for pod in self._states(resource="pods", name=new) if is_ready(pod))
         assert self._restored(ready["spec"]["nodeName"]) < version(ready)
         taken = next(lease for lease in self._leases() if new in _holder(lease))
@@ -97,7 +99,7 @@ class NodeJudge:
 
     def assert_stayed(self):
         old = self.first_leader["metadata"]["name"]
-        assert self.leaders() == [old]
+        assert self.leaders() == [old], f"the leaders were {self.leaders()}"
         assert not self.audit.writes(resource="pods", verb="delete", name=old)
 
     def leaders(self):

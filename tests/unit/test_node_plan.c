@@ -405,6 +405,22 @@ CASE(with_the_other_nodes_full_the_controller_stays_and_the_rest_is_drained)
     assert_non_null(json_at(get(&fleet, PODS, "baton-1"), "metadata.labels.pod-template-hash"));
 }
 
+static void a_node_that_goes_down_during_the_controllers_move_stops_the_cordon(void **state UNUSED)
+{
+    AUTO(fleet_free) struct fleet fleet;
+    fleet_init(&fleet, 3, "{}");
+    fleet.machines[1].current = fleet.machines[2].current = true;
+    add_controller(&fleet, "baton-1", "a");
+    run_until(&fleet, "active", "stage", "Relocating");
+    set_ready(&fleet, "b", false);
+    for (int i = 0; i < 30; i++) {
+        tick(&fleet);
+        assert_false(is_cordoned(&fleet, "a"));
+    }
+    set_ready(&fleet, "b", true);
+    assert_string_equal(run_for(&fleet, 5 * MINUTE), "UpToDate");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -435,6 +451,7 @@ int main(void)
         cmocka_unit_test(of_a_revocation_and_the_agent_only_the_first_counts),
         cmocka_unit_test(the_controllers_node_waits_for_an_agent_that_is_late_to_report),
         cmocka_unit_test(with_the_other_nodes_full_the_controller_stays_and_the_rest_is_drained),
+        cmocka_unit_test(a_node_that_goes_down_during_the_controllers_move_stops_the_cordon),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
