@@ -160,7 +160,7 @@ static void pass(void *arg)
     const struct cached *entry = cache_get(agent->cache, agent->options->node);
     log_waiting(agent, entry != NULL);
     json_auto_t *object = entry ? json_parse(span_of(entry->data)) : NULL;
-    if (!json_string_at(object, "metadata.resourceVersion"))
+    if (!entry || !json_string_at(object, "metadata.resourceVersion"))
         return;
     struct agent_record record = agent_record_read(object);
     struct agent_plan plan = agent_decide(&record, &agent->memory, clock_now());
