@@ -57,6 +57,15 @@ subjects:
     name: baton
     namespace: baton-system
 ---
+# A pod that a drain evicts must not preempt the controller, which alone can end that drain.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: baton
+value: 1000000000
+preemptionPolicy: Never
+description: Baton's controller, which is never preempted and preempts nothing.
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -78,6 +87,7 @@ spec:
         app.kubernetes.io/component: controller
     spec:
       serviceAccountName: baton
+      priorityClassName: baton
       # So that it can come back on a lone node. Baton's own taint keeps it off a node that is drained.
       tolerations:
         - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}

@@ -41,6 +41,7 @@ static inline bool span_contains(struct span span, const char *text)
 /* Cuts the next field off *rest. False once there is none; "a," has the fields "a" and "". */
 static inline bool span_split(struct span *rest, char separator, struct span *field)
 {
+    *field = (struct span){ 0 };
     if (!rest->data)
         return false;
     const char *mark = memchr(rest->data, separator, rest->size);

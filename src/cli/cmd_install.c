@@ -23,7 +23,7 @@ static struct install_options {
 static const struct flag flags[] = {
     { "image", 0, FLAG_STRING, AT(image), "IMAGE", "Baton's image" },
     { "parts", 0, FLAG_COMMA_LIST, AT(parts), "LIST",
-      "The parts to run and to give rights to (default rollout)" },
+      "The parts to run and to give rights to (default rollout,node)" },
     { "resource", 0, FLAG_COMMA_LIST, AT(resources), "PLURAL.GROUP",
       "Let the controller read and patch this kind of an operator; repeatable" },
     { "crds-only", 0, FLAG_BOOL, AT(crds_only), NULL, "Print every CRD, and nothing else" },

@@ -26,7 +26,7 @@ static void add_parameter(struct route *route, char *name, char *value)
 
 static int parse_query(struct span query, struct route *route, struct error *err)
 {
-    for (struct span value, name = { 0 }; span_split(&query, '&', &value);) {
+    for (struct span value, name; span_split(&query, '&', &value);) {
         if (!value.size)
             continue;
         span_split(&value, '=', &name);

@@ -241,9 +241,9 @@ static bool try_batch(struct preview *preview, const struct migration_view *view
     families_gather(&families, view);
     for (size_t i = 0; i < count; i++) {
         struct cached *original = map_get(view->originals, keys[i]);
-        if (!original && !entries[i])
-            entries[i] = json_null();
-        if (!entries[i] && !(entries[i] = rehearse(preview, view, &families, original)))
+        if (!entries[i])
+            entries[i] = original ? rehearse(preview, view, &families, original) : json_null();
+        if (!entries[i] && original)
             vec_push(&jobs.studies, original);
     }
     bool done = !jobs.studies.count;

@@ -170,8 +170,11 @@ static void rest_or_begin(struct pass *pass)
     record_check(pass);
     bool begin = record->action != AGENT_WAIT && !is_empty(record->attempt) &&
                  (!wanted(pass) || status->step == AT_REST);
-    /* Later checks give way, or a short interval could put the attempt off for ever. */
-    if (begin && pass->memory->check.ended_at) {
+    /*
+     * The grant may rest on an older answer: a host that has been updated since is not rebooted.
+     * Later checks give way, or a short interval could put the attempt off for ever.
+     */
+    if (begin && pass->memory->check.ended_at && status->finding == FOUND_DUE) {
         reset_attempt(status, record->attempt, AT_PREPARING);
         pass->plan.job = HOST_PREPARE;
     } else {

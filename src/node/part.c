@@ -8,6 +8,7 @@
 #include "node/window.h"
 
 struct pod_feed {
+    struct tracker *tracker;
     struct node_pods view;
     struct cache *cache;
     bool wanted;
@@ -74,6 +75,21 @@ static void forget(void *state)
     free(tracker);
 }
 
+/* The replacement of a pod that tolerates every taint may land on the same node, again and again.
+ * Like a DaemonSet's, it is left there. */
+static void *extract_pod(struct span object, const struct meta *meta, const void *old, void *arg)
+{
+    const struct pod_feed *feed = arg;
+    bool newcomer = !old && feed->view.after_cordon && cache_listed(feed->cache);
+    return newcomer && pod_tolerates_all(object) ? NULL
+                                                 : pod_reader.extract(object, meta, old, NULL);
+}
+
+static void on_pod_changed(const struct cached *entry, bool gone, void *arg)
+{
+    on_changed(entry, gone, ((struct pod_feed *)arg)->tracker);
+}
+
 /* The pods are listed again after the cordon, so that "none is left" cannot be a lagging watch's.
  */
 static void view_pods(struct tracker *tracker, const struct cached *node, struct node_view *view)
@@ -87,9 +103,11 @@ static void view_pods(struct tracker *tracker, const struct cached *node, struct
         feed = xcalloc(1, sizeof *feed + strlen(node->name) + 1);
         stpcpy(feed->node, node->name);
         feed->view.after_cordon = cordoned;
-        feed->cache = start_cache(
-            tracker, &(struct watch_options){ .kind = &kind_pod, .field_selector = selector },
-            pod_reader);
+        feed->tracker = tracker;
+        struct watch_options options = { .kind = &kind_pod, .field_selector = selector };
+        struct cache_handler handler = { extract_pod, pod_reader.release, on_pod_changed };
+        feed->cache =
+            cache_observed_new(tracker->kube, &options, &handler, feed, &tracker->observer);
         map_put(&tracker->pod_feeds, feed->node, feed);
     }
     feed->wanted = true;

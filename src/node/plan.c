@@ -135,8 +135,14 @@ static struct counts count_hosts(struct sweep *sweep)
     struct counts counts = { 0 };
     sweep->disrupted = sweep->others_due = 0;
     VEC_FOREACH (const struct host *, host, &sweep->hosts) {
-        if (!host->selected && !host->stage)
+        if (!host->selected && !host->stage) {
+            /* Another rollout's node may be the controller's only other place. */
+            const struct record *record = host->record_entry ? host->record_entry->data : NULL;
+            sweep->others_due +=
+                !host->own && host->node->ready &&
+                (host->node->cordoned_by || (record && record->allowed != ALLOW_WAIT));
             continue;
+        }
         bool failed = is_failure(setback_of(sweep, host));
         bool unknown = host->selected && (!host->record || host->record->due == DUE_UNKNOWN);
         counts.selected += host->selected;
@@ -177,7 +183,8 @@ static const struct host *call_roll(struct sweep *sweep)
     int64_t deadline = status_time(sweep->status, "rollCall") + ROLL_CALL_PATIENCE;
     VEC_FOREACH (const struct host *, host, &sweep->hosts) {
         if (host->own || !host->selected || !host->node->ready ||
-            (host->record && same(host->record->answered, call)))
+            (host->record && same(host->record->answered, call) &&
+             host->record->due != DUE_UNKNOWN))
             continue;
         if (host->tidy)
             write_roll_call(sweep, host, call);

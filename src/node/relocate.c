@@ -80,7 +80,7 @@ enum relocation relocate(struct sweep *sweep, struct host *host)
     const char *obstacle = NULL;
     if (host_waited(sweep, host, sweep->spec.drain_timeout))
         obstacle = "no replacement took over in time";
-    else if (ready)
+    else if (ready || sweep->others_due)
         obstacle = NULL;
     else if (!self->hash && !self->displaced_hash)
         obstacle = "its pod is not a Deployment's";

@@ -176,6 +176,9 @@ static void update(struct sweep *sweep, struct host *host)
 {
     enum agent_step step = step_of(host);
     bool committed = step >= AGENT_APPLYING && is_committed(host->record);
+    /* A vanished rollout's node goes to whichever claims its record first. */
+    if (committed && !write_allowed(sweep, host, ALLOW_UPDATE))
+        return;
     bool cordoned = keep_cordon(sweep, host);
     if (!committed && step == AGENT_FAILED) {
         host_set_back(sweep, host, failure_reason(host), 0);

@@ -155,6 +155,16 @@ static bool agree(struct span toleration, struct span taint, const char *member,
     return (optional && is_empty(wanted)) || same(wanted, had);
 }
 
+bool pod_tolerates_all(struct span pod)
+{
+    for (struct scan it = scan_array(scan_path(pod, "spec.tolerations")); scan_next(&it);) {
+        struct span effect = scan_get(it.value, "effect");
+        if (!scan_get(it.value, "key").data && (!effect.data || scan_equals(effect, "NoSchedule")))
+            return true;
+    }
+    return false;
+}
+
 bool node_admits(const struct node *node, const struct peer *peer)
 {
     for (struct scan taint = scan_array(span_of(node->taints)); scan_next(&taint);) {

@@ -84,6 +84,7 @@ struct node_view {
     const char *window_problem;
 };
 
+bool pod_tolerates_all(struct span pod);
 /* Whether the node has no taint that keeps such a pod away. */
 bool node_admits(const struct node *node, const struct peer *peer);
 

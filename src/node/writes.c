@@ -125,7 +125,7 @@ bool write_bookkeeping(struct sweep *sweep, const struct host *host)
               json_build("{s:{s:{s:s?}}}", "metadata", "labels", DUE_LABEL, label), true);
     else if (host->selected && !entry)
         create_record(sweep, host);
-    else if (host->selected ? outdated : host->record != NULL)
+    else if (entry && (host->selected ? outdated : host->record != NULL))
         plan_delete(sweep->plan, &kind_node_update, NULL, entry->name, entry->uid, entry->version)
             ->undoing = true;
     else

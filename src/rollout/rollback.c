@@ -119,9 +119,10 @@ static char *record_counts(const struct retreat *retreat)
     size_t unchecked = (size_t)json_integer_at(old, "unchecked") + retreat->unchecked;
     size_t healthy = returned - MIN(returned, retreat->recovering + unchecked);
     json_object_set_new(round->status, "rollback",
-                        json_build("{s:I,s:I,s:I,s:I}", "total", (json_int_t)(returned + left),
-                                   "returned", (json_int_t)returned, "healthyAgain",
-                                   (json_int_t)healthy, "unchecked", (json_int_t)unchecked));
+                        json_build("{s:I,s:I,s:I,s:I}", "total",
+                                   (json_int_t)returned + (json_int_t)left, "returned",
+                                   (json_int_t)returned, "healthyAgain", (json_int_t)healthy,
+                                   "unchecked", (json_int_t)unchecked));
     return format("%zu of %zu returned to %s, %zu healthy again", returned, returned + left,
                   round->spec->from, healthy);
 }

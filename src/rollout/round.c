@@ -55,8 +55,9 @@ void round_count(struct round *round)
     json_object_set_new(round->status, "counts",
                         json_build("{s:I,s:I,s:I,s:I,s:I}", "total", (json_int_t)tally->total,
                                    "moved", (json_int_t)tally->new.resources, "moving",
-                                   (json_int_t)(tally->leaving + tally->returning), "pinned",
-                                   (json_int_t)tally->pinned, "other", (json_int_t)tally->other));
+                                   (json_int_t)tally->leaving + (json_int_t)tally->returning,
+                                   "pinned", (json_int_t)tally->pinned, "other",
+                                   (json_int_t)tally->other));
     json_object_set_new(
         round->status, "owners",
         json_build("[o,o]",

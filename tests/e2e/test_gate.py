@@ -97,12 +97,12 @@ def test_key_is_busy_until_each_who_began_it_has_ended(sandbox, olm, audit):
     assert blocks(olm.get())
 
 
-def test_work_in_quick_succession_does_not_flap(sandbox, olm):
-    gate = Gate(sandbox, olm, quiet_period="3s")
-    for number in range(50):
-        gate.do(f"begin {number}", f"done {number}")
-    gate.close()
-    assert olm.statuses() == ["False", "True"]
+def test_gap_shorter_than_the_quiet_period_does_not_flap(sandbox, olm, audit):
+    gate = Gate(sandbox, olm, quiet_period="1m")
+    gate.do("begin a", "done a")
+    let_gate_poll(audit, olm, 2)
+    gate.do("begin b", "done b")
+    assert olm.statuses() == ["False"]
 
 
 def test_one_process_finishing_does_not_open_the_way_for_another(sandbox, olm):

@@ -30,11 +30,12 @@ def test_a_restricted_namespace_accepts_the_manifests(sandbox, api, kubectl, nam
 
     pod = objects["Deployment", "baton"]["spec"]["template"]["spec"]
     api.create(SERVICE_ACCOUNTS, objects["ServiceAccount", "baton"])
+    api.create("/apis/scheduling.k8s.io/v1/priorityclasses", objects["PriorityClass", "baton"])
     created = api.create(PODS, {"metadata": {"name": "baton"}, "spec": pod}, dryRun="All")
     (container,) = created["spec"]["containers"]
     assert container["image"] == "example.com/baton:1"
     metrics = "--metrics-address=[$(POD_IP)]:8080"
-    assert container["args"] == ["controller", "--parts=rollout", metrics]
+    assert container["args"] == ["controller", "--parts=rollout,node", metrics]
 
 
 def test_a_part_gets_only_its_rights(sandbox):

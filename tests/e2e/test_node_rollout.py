@@ -129,6 +129,20 @@ def test_two_nodes_of_which_the_other_is_slow_to_notice_and_to_return(pool):
     assert not any("exclusion" in marks(node) for node in judge.history())
 
 
+def test_a_pod_that_tolerates_every_taint_is_evicted_once(pool):
+    populate(pool, "b")
+    (first,) = pool.deploy("anywhere", 1, "b", tolerations=[{"operator": "Exists"}])
+    audit = pool.cluster.audit_log()
+    pool.make_due("b")
+
+    pool.start()
+
+    wait_for(lambda: pool.node("b").reboots, "the reboot")
+    pool.await_done()
+    evicted = {request.name for request in audit.writes(subresource="eviction")}
+    assert evicted == {first["metadata"]["name"]}
+
+
 def test_one_node_is_refused_or_updated_without_a_drain(pool):
     populate(pool, "")
     pool.deploy("dns", 1)

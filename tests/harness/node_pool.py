@@ -129,9 +129,9 @@ class Pool:
         holder = (self.system.find(LEASES, LEASE) or {}).get("spec", {}).get("holderIdentity", "")
         return next((p for p in self.pods("controller") if p["metadata"]["name"] in holder), None)
 
-    def deploy(self, name, replicas, letters=None):
+    def deploy(self, name, replicas, letters=None, **more):
         """A Deployment, whose pods are Ready on return. With `letters`, they run only there."""
-        spec = {"containers": [{"name": "main", "image": "inert"}]}
+        spec = {"containers": [{"name": "main", "image": "inert"}]} | more
         if letters:
             values = [self.name(letter) for letter in letters]
             where = {"key": "kubernetes.io/hostname", "operator": "In", "values": values}

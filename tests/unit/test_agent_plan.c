@@ -213,6 +213,18 @@ TEST(a_new_boot_undoes_a_preparation_even_while_it_is_revoked)
     assert_int_equal(agent_decide(&record, &memory, NOW).job, HOST_PREPARE);
 }
 
+TEST(a_grant_starts_nothing_unless_the_last_check_found_an_update)
+{
+    struct agent_record record = record_at(AGENT_UPDATE, AT_REST);
+    struct host_result results[] = { { .due = false }, { .failure = "no answer" } };
+    for (size_t i = 0; i < COUNT(results); i++) {
+        struct agent_memory memory = checked("new", results[i]);
+        struct agent_plan plan = agent_decide(&record, &memory, NOW);
+        assert_int_equal(plan.job, HOST_IDLE);
+        assert_int_equal(plan.status.step, AT_REST);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -227,6 +239,7 @@ int main(void)
         cmocka_unit_test(a_restarted_agent_waits_before_it_asks_for_the_reboot_again),
         cmocka_unit_test(a_new_boot_is_judged_by_versions_or_else_by_what_is_due),
         cmocka_unit_test(a_new_boot_undoes_a_preparation_even_while_it_is_revoked),
+        cmocka_unit_test(a_grant_starts_nothing_unless_the_last_check_found_an_update),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -421,6 +421,22 @@ static void a_node_that_goes_down_during_the_controllers_move_stops_the_cordon(v
     assert_string_equal(run_for(&fleet, 5 * MINUTE), "UpToDate");
 }
 
+CASE(the_controllers_node_waits_for_another_rollouts_node)
+{
+    FLEET(fleet, 2, "{'nodeSelector':{'matchLabels':{'zone':'z0'}}}");
+    add_controller(&fleet, "baton-1", "a");
+    put(&fleet, RECORDS, "b",
+        parse("{'spec':{'rollout':'other','action':'Prepare','attempt':'1'}}"));
+
+    run_for(&fleet, MINUTE);
+    assert_int_equal(fleet.machines[0].reboots, 0);
+    assert_false(is_cordoned(&fleet, "a"));
+
+    put(&fleet, RECORDS, "b", parse("{'spec':{'action':'Wait'}}"));
+    run_for(&fleet, MINUTE);
+    assert_int_equal(fleet.machines[0].reboots, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -448,6 +464,7 @@ int main(void)
         cmocka_unit_test(a_pause_sees_a_reboot_through_and_starts_no_other),
         cmocka_unit_test(rollbacks_spend_the_failure_budget_until_they_are_retried),
         cmocka_unit_test(pods_are_filtered_as_kubectl_does),
+        cmocka_unit_test(the_controllers_node_waits_for_another_rollouts_node),
         cmocka_unit_test(of_a_revocation_and_the_agent_only_the_first_counts),
         cmocka_unit_test(the_controllers_node_waits_for_an_agent_that_is_late_to_report),
         cmocka_unit_test(with_the_other_nodes_full_the_controller_stays_and_the_rest_is_drained),
