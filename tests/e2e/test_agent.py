@@ -478,8 +478,7 @@ def test_install_gives_a_provider_only_its_own_access(
     assert container["args"] == ["agent", "--node=$(NODE_NAME)", provider, *passed]
     assert [volume["hostPath"]["path"] for volume in pod.get("volumes", [])] == paths
     assert pod.get("hostPID") is host_pid
-    assert container["securityContext"].pop("privileged", None) is privileged
-    # The tests' API server allows no privileged container, but can judge the rest.
+    assert container["securityContext"].get("privileged") is privileged
     api.create(DAEMON_SETS, daemon_set, dryRun="All", fieldValidation="Strict")
     assert pod["tolerations"] == [{"operator": "Exists"}]
     opts_in = "bottlerocket.aws/updater-interface-version" in pod["nodeSelector"]

@@ -5,7 +5,7 @@ import yaml
 
 from harness.operator import report
 from harness.programs import ROOT
-from harness.resources import CRDS, NAMESPACES, PODS, SERVICE_ACCOUNTS
+from harness.resources import CRDS, NAMESPACES, PODS, PRIORITY_CLASSES, SERVICE_ACCOUNTS
 from harness.stage import Stage
 
 IMAGE = "--image=example.com/baton:1"
@@ -30,7 +30,7 @@ def test_a_restricted_namespace_accepts_the_manifests(sandbox, api, kubectl, nam
 
     pod = objects["Deployment", "baton"]["spec"]["template"]["spec"]
     api.create(SERVICE_ACCOUNTS, objects["ServiceAccount", "baton"])
-    api.create("/apis/scheduling.k8s.io/v1/priorityclasses", objects["PriorityClass", "baton"])
+    api.create(PRIORITY_CLASSES, objects["PriorityClass", "baton"])
     created = api.create(PODS, {"metadata": {"name": "baton"}, "spec": pod}, dryRun="All")
     (container,) = created["spec"]["containers"]
     assert container["image"] == "example.com/baton:1"
