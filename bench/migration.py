@@ -17,7 +17,7 @@ from harness.resources import CONFIG_MAPS, CRDS, Resource
 from harness.sandbox import Sandbox
 
 CHILDREN = 3
-PAYLOAD_BYTES = 4000
+PAYLOAD_BYTES = 16_000
 TIMEOUT = 3600
 
 

@@ -305,6 +305,7 @@ spec:
                     properties:
                       resource: {type: string}
                       state: {type: string, description: "Chosen, Moving, Checking, Returning or Recovering."}
+                      again: {type: boolean, description: "Its move had ended, and it has changed since."}
                       since: {type: string, format: date-time}
                       message: {type: string}
                 sickBefore:

@@ -14,7 +14,8 @@ struct survey {
     json_t *flights;
     struct vec candidates, sick_before;
     size_t sick_before_count, chosen_for_wave;
-    size_t awaited; /* they hold slots, and the wave */
+    size_t awaited;       /* they hold slots, and the wave */
+    size_t awaited_again; /* of those, the ones that had been healthy since their move */
     size_t awaited_since_soak_end;
     size_t sick, failed;
     const json_t *oldest, *first_sick, *first_failed, *unclaimed, *stuck;
@@ -43,6 +44,7 @@ static void await(struct survey *survey, const json_t *flight)
     int64_t soak_end =
         status_time(round->status, "soakStartedAt") + (survey->wave ? survey->wave->soak : 0);
     survey->awaited++;
+    survey->awaited_again += json_is_true(json_object_get(flight, "again"));
     survey->awaited_since_soak_end += since > soak_end;
     if (!survey->oldest || since < status_time(survey->oldest, "since"))
         survey->oldest = flight;
@@ -78,9 +80,10 @@ static void check(struct survey *survey, const struct member *member, const json
     const struct rollout_spec *spec = round->spec;
     /* Its old health still stands until the operator has acted, so it keeps its slot a moment. */
     bool checking = same(json_string_at(old, "state"), "Checking");
-    int64_t held_until = !old ? 0
-                              : (checking ? status_time(old, "since") : round->pass->wall) +
-                                    MIN(LEAST_CHECK, survey->wave->soak);
+    bool again = !old || json_is_true(json_object_get(old, "again"));
+    int64_t held_until = again ? 0
+                               : (checking ? status_time(old, "since") : round->pass->wall) +
+                                     MIN(LEAST_CHECK, survey->wave->soak);
     bool well = member->health == HEALTH_WELL && member->shown;
     if (well && round->pass->wall >= held_until)
         return;
@@ -96,8 +99,10 @@ static void check(struct survey *survey, const struct member *member, const json
         return;
     }
     AUTO_FREE char *unseen = format("the operator of %s has not been shown it", spec->to);
-    const json_t *flight = flight_add(round, survey->flights, old, member, "Checking",
-                                      member->health == HEALTH_WELL ? unseen : member->why);
+    json_t *flight = flight_add(round, survey->flights, old, member, "Checking",
+                                member->health == HEALTH_WELL ? unseen : member->why);
+    if (again)
+        json_object_set_new(flight, "again", json_true());
     if (member->health == HEALTH_SICK && !survey->first_sick)
         survey->first_sick = flight;
     if (round->pass->wall < deadline_of(round, flight))
@@ -304,7 +309,9 @@ static bool plan_moving(struct survey *survey, int64_t number)
     size_t size = wave_size(survey->wave, selected);
     size_t under_way = moved + round->tally.waves[number - 1].leaving + survey->chosen_for_wave;
     choose(survey, size > under_way ? size - under_way : 0);
-    if (survey->awaited) {
+    /* A busy fleet is never all healthy at once, so ordinary changes are left to the soak. */
+    if (survey->awaited > survey->awaited_again || (size > under_way && survey->candidates.count) ||
+        (survey->awaited && survey->sick > round->spec->max_unhealthy)) {
         AUTO_FREE char *summary = format("wave %d of %zu: %zu of %zu moved", (int)number,
                                          round->spec->wave_count, MIN(moved, size), size);
         say_progress(survey, "Moving", summary);

@@ -183,6 +183,25 @@ TEST(a_restart_under_the_new_version_begins_the_soak_again)
     assert_string_equal(run_for(&fleet, 3 * MINUTE), "Completed");
 }
 
+/* On a large fleet there is no moment at which every status has caught up with its spec. */
+TEST(steady_changes_to_moved_resources_do_not_hold_a_wave)
+{
+    for (enum health lag = HEALTH_STALE; lag <= HEALTH_SICK; lag++) {
+        FLEET(fleet);
+        json_object_set_new(json_at(fleet.object, "spec.health"), "maxUnhealthy",
+                            json_integer(lag == HEALTH_SICK));
+        for (int i = 0; i < 240; i++) {
+            struct member *changed = &fleet.members[i % 2];
+            if (same(changed->marks.owner, "green"))
+                changed->health = lag;
+            run_for(&fleet, SECOND);
+            changed->health = HEALTH_WELL;
+        }
+        assert_string_equal(json_string_at(fleet.object, "status.phase"), "Completed");
+        assert_string_equal(buf_text(&fleet.trace), " 1 10 40");
+    }
+}
+
 TEST(a_resource_that_flaps_fails_the_soak)
 {
     FLEET(fleet);
@@ -238,6 +257,7 @@ int main(void)
         cmocka_unit_test(a_good_version_gets_all_in_waves_whatever_writes_are_lost),
         cmocka_unit_test(a_bad_version_gets_one_resource_whatever_writes_are_lost),
         cmocka_unit_test(a_restart_under_the_new_version_begins_the_soak_again),
+        cmocka_unit_test(steady_changes_to_moved_resources_do_not_hold_a_wave),
         cmocka_unit_test(a_resource_that_flaps_fails_the_soak),
         cmocka_unit_test(a_crash_that_the_lease_outlives_does_not_pass_the_soak),
         cmocka_unit_test(what_was_sick_before_moves_last_and_is_not_blamed),
