@@ -242,10 +242,9 @@ static void read_into(struct map *map, const json_t *object, const struct cache_
     if (!data)
         return;
     struct cached *entry = xcalloc(1, sizeof *entry + strlen(name) + 1);
-    *entry =
-        (struct cached){ "ns", name, json_string_at(object, "metadata.uid"),
-                         strtoull(json_string_at(object, "metadata.resourceVersion"), NULL, 10),
-                         .data = data };
+    *entry = (struct cached){ "ns", name, json_string_at(object, "metadata.uid"),
+                              strtoll(json_string_at(object, "metadata.resourceVersion"), NULL, 10),
+                              .data = data };
     stpcpy(entry->key, name);
     map_put(map, entry->key, entry);
 }
