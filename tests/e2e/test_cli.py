@@ -1,13 +1,8 @@
 """The commands, on a real API server. The tests write the Leases and labels that sidecars would."""
 
-import fcntl
 import json
 import os
-import pty
 import re
-import struct
-import termios
-from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -18,6 +13,7 @@ from harness.kubeconfig import write_kubeconfig
 from harness.ports import LOOPBACK, reserve_port
 from harness.programs import baton_program
 from harness.resources import EVENTS, LEASES, VALIDATING_WEBHOOKS
+from harness.terminal import Terminal
 from harness.waiting import wait_for
 from harness.webhook import SlowWebhook
 
@@ -401,27 +397,17 @@ def test_a_timeout_names_the_blockers(namespace, stage, baton):
 def test_progress_on_a_terminal(sandbox, stage, start_wait, env, redraws, colour):
     stage.add("a")
     stage.add("b")
-    screen, terminal = pty.openpty()
-    sandbox.callback(os.close, screen)
-    sandbox.callback(os.close, terminal)
-    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 60, 0, 0))
-    os.set_blocking(screen, False)
-    shown = bytearray()
+    terminal = Terminal(sandbox, columns=60)
 
-    def shows(text):
-        with suppress(BlockingIOError):
-            shown.extend(os.read(screen, 65536))
-        return text in shown
-
-    command = start_wait("a", "b", env={"TERM": "xterm"} | env, stdout=terminal)
-    command.wait_until(lambda: shows(b"a and 1 more: green has not claimed"), "the reason")
+    command = start_wait("a", "b", env={"TERM": "xterm"} | env, stdout=terminal.fd)
+    command.wait_until(lambda: terminal.shows(b"a and 1 more: green has not claimed"), "the reason")
     stage.release("a")
-    command.wait_until(lambda: shows(b" left"), "the time left")
+    command.wait_until(lambda: terminal.shows(b" left"), "the time left")
     stage.release("b")
-    wait_for(lambda: shows(b"green owns 2 of 2"), "the end")
+    wait_for(lambda: terminal.shows(b"green owns 2 of 2"), "the end")
 
     assert command.wait() == 0
-    text = shown.decode()
+    text = terminal.shown.decode()
     assert ("\x1b" in text, "\x1b[2A" in text, "\x1b[32m" in text) == (redraws, redraws, colour)
     assert "\x1b[?25l" not in text
     if redraws:

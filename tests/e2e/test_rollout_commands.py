@@ -1,39 +1,25 @@
 """`baton rollout`, and `wait` and `why` on a rollout."""
 
-import fcntl
 import json
-import os
-import pty
 import re
-import struct
-import termios
-from contextlib import suppress
 from functools import partial
 
 import pytest
 
-from harness.controller import Controller, Installation
+from harness.controller import Controller
 from harness.operator import report
 from harness.resources import LEASES, Resource
-from harness.sandbox import Sandbox
 from harness.stage import Stage
+from harness.terminal import Terminal
 from harness.waiting import wait_for
 
 ROLLOUTS = Resource("baton.dev", "v1alpha1", "operatorrollouts", "OperatorRollout", False)
 
 
-@pytest.fixture(scope="module")
-def installed(shared_cluster, tmp_path_factory):
-    shared_cluster.start_apiserver()
-    with Sandbox(tmp_path_factory.mktemp("installation")) as sandbox:
-        kind = shared_cluster.create_crd(sandbox)
-        yield Installation(sandbox, shared_cluster, "rollout", [kind]), kind
-
-
 @pytest.fixture
-def installation(installed, sandbox):
-    sandbox.callback(installed[0].clear)
-    return installed[0]
+def installation(rollout_installation, sandbox):
+    sandbox.callback(rollout_installation[0].clear)
+    return rollout_installation[0]
 
 
 @pytest.fixture
@@ -43,10 +29,10 @@ def name(namespace):
 
 
 @pytest.fixture
-def stage(sandbox, cluster, namespace, name, installed, installation):
+def stage(sandbox, cluster, namespace, name, rollout_installation, installation):
     """Four resources, healthy under blue."""
     stage = Stage(
-        sandbox, cluster, namespace, installed[1],
+        sandbox, cluster, namespace, rollout_installation[1],
         operator=name, lease_duration="6s", write_timeout="3s",
     )  # fmt: skip
     blue = stage.run("blue", reconcile=report())
@@ -258,31 +244,21 @@ def test_abort_and_retry(baton, stage, controller, name, rollout, reach):
 def test_the_live_view_on_a_terminal(
     sandbox, baton, kubeconfig, stage, controller, name, rollout, colour
 ):
-    screen, terminal = pty.openpty()
-    sandbox.callback(os.close, screen)
-    sandbox.callback(os.close, terminal)
-    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 50, 0, 0))
-    os.set_blocking(screen, False)
-    shown = bytearray()
-
-    def shows(text):
-        with suppress(BlockingIOError):
-            shown.extend(os.read(screen, 65536))
-        return text in shown
+    terminal = Terminal(sandbox, columns=50)
 
     run_green(stage, ready=False)
     command = sandbox.start_baton(
         "rollout", "start", name, "--to=green", "--soak=1h", "--watch",
         f"--kubeconfig={kubeconfig}",
-        env={"TERM": "xterm", "NO_COLOR": None if colour else "1"}, stdout=terminal,
+        env={"TERM": "xterm", "NO_COLOR": None if colour else "1"}, stdout=terminal.fd,
     )  # fmt: skip
-    command.wait_until(lambda: shows(b"/a   Checking"), "the resource that blocks")
+    command.wait_until(lambda: terminal.shows(b"/a   Checking"), "the resource that blocks")
     assert re.search(r"In flight: .*/a: ", baton("why", f"opro/{name}").stdout)
     rollout("abort")
-    wait_for(lambda: shows(b"RolledBack"), "the end")
+    wait_for(lambda: terminal.shows(b"RolledBack"), "the end")
 
     assert command.wait() == 1
-    text = shown.decode()
+    text = terminal.shown.decode()
     assert bool(re.search(r"\x1b\[\d+m", text)) == colour
     # Each frame goes back up by the lines of the one before, and none of those has wrapped.
     frames = re.findall(r"(Rollout:.*?)\x1b\[J\r\x1b\[(\d+)A", text, re.DOTALL)
