@@ -97,4 +97,4 @@ mkdir -p "$cache"
 exec 9>"$cache/kubernetes.lock"
 flock 9
 provide current "$CURRENT" kube-apiserver kube-controller-manager kube-scheduler kubectl etcd
-provide previous "$PREVIOUS" kube-controller-manager
+provide previous "$PREVIOUS" kube-apiserver kube-controller-manager kube-scheduler

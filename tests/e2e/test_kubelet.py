@@ -16,7 +16,7 @@ from harness.cluster import unique
 from harness.controller import LEASE, Installation
 from harness.controllers import start_controller_manager, start_scheduler
 from harness.kubelet import REBOOT_REQUEST, Image, Inert, Kubelet, baton_image, is_ready
-from harness.kubelet.launch import refuse_wildcards
+from harness.kubelet.launch import refuse_wildcards, require_flags
 from harness.resources import (
     CONFIG_MAPS,
     LEASES,
@@ -213,6 +213,12 @@ def test_a_wildcard_address_is_refused(address):
     for flags in ([f"--metrics-address={address}"], ["--metrics-address", address]):
         with pytest.raises(ValueError, match="every address"):
             refuse_wildcards(["baton", *flags])
+
+
+def test_a_default_address_is_refused():
+    require_flags(["--bind-address=127.0.0.2"], ["--bind-address"])
+    with pytest.raises(ValueError, match="without --bind-address"):
+        require_flags(["--secure-port=6443"], ["--bind-address"])
 
 
 def test_the_bottlerocket_double(sandbox, monkeypatch):

@@ -30,6 +30,15 @@ _EVERYTHING = [
     {"nonResourceURLs": ["*"], "verbs": ["*"]},
 ]
 
+# Unlike a flag, a variable that this etcd does not know is no error.
+ETCD_VARIABLES = {
+    "ETCD_UNSAFE_NO_FSYNC": "true",
+    # A watch without a resourceVersion waits until the API server's cache has caught up
+    # with etcd. An old etcd tells a quiet cache so only at this interval.
+    "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "500ms",
+    "ETCD_UNSUPPORTED_ARCH": "arm64" if os.uname().machine == "aarch64" else None,
+}
+
 
 def unique(prefix):
     return f"{prefix}-{secrets.token_hex(4)}"
@@ -201,15 +210,7 @@ class Cluster:
             "--heartbeat-interval=20",
             "--election-timeout=100",
         ]
-        # Unlike a flag, a variable that this etcd does not know is no error.
-        env = {
-            "ETCD_UNSAFE_NO_FSYNC": "true",
-            # A watch without a resourceVersion waits until the API server's cache has caught up
-            # with etcd. An old etcd tells a quiet cache so only at this interval.
-            "ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL": "500ms",
-            "ETCD_UNSUPPORTED_ARCH": "arm64" if os.uname().machine == "aarch64" else None,
-        }
-        etcd = self.sandbox.start("etcd", command, env)
+        etcd = self.sandbox.start("etcd", command, ETCD_VARIABLES)
         etcd.wait_until(lambda: loopback_request(self._etcd_port, "/health")[0] == 200, "etcd")
         return etcd
 

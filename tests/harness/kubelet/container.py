@@ -3,7 +3,7 @@
 import time
 
 from .images import Inert
-from .launch import ContainerProcess
+from .launch import ContainerProcess, require_flags
 from .probes import passes
 from .status import now
 from .values import Missing, environment, expand
@@ -96,10 +96,11 @@ class Container:
 
     def _launch(self):
         pod, spec = self._pod, self.spec
-        mounts, env = pod.volumes().mounts(spec), environment(pod, spec)
+        mounts, env = pod.volumes().mounts(spec) + pod.names.mounts(), environment(pod, spec)
         overrides = pod.kubelet.variables.get(self.name, {})
         words = [*(spec.get("command") or self.image.entrypoint), *spec.get("args", [])]
         program, *args = (expand(str(word), env) for word in words)
+        require_flags(args, self.image.listen_flags)
         return ContainerProcess(
             pod.kubelet.sandbox,
             f"{pod.name}.{self.name}",

@@ -22,6 +22,14 @@ def refuse_wildcards(argv):
             raise ValueError(f"{flag} would listen on every address; use $(POD_IP)")
 
 
+def require_flags(args, listen_flags):
+    for flag in listen_flags:
+        if not any(word.partition("=")[0] == flag for word in args):
+            raise ValueError(
+                f"without {flag} it would not listen on its own address; use $(POD_IP)"
+            )
+
+
 class ContainerProcess(Process):
     """`mounts` are (path in the container, path on this machine, read-only)."""
 

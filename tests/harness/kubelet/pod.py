@@ -6,6 +6,7 @@ import time
 from ..resources import PODS
 from .container import Container
 from .images import Inert
+from .names import Names
 from .status import phase, pod_status
 from .volumes import Volumes
 
@@ -20,6 +21,7 @@ class Pod:
         self.api = kubelet.api.within(self.namespace)
         self.address = kubelet.next_address()
         self.folder = kubelet.sandbox.path(self.name)
+        self.names = Names(self)
         self.gone = False
         policy = self.spec["restartPolicy"]
         init_policy = "Never" if policy == "Never" else "OnFailure"
@@ -60,6 +62,8 @@ class Pod:
                 return False
             if self.deleting:
                 return self._shut_down()
+            if self.processes:
+                self.names.refresh()
             self._run()
             self._report()
             return False

@@ -13,7 +13,10 @@ from .probes import port_number
 
 
 class Services:
+    """`records` are what the cluster's DNS would hold: (address, name, namespace)."""
+
     def __init__(self, kubelet):
+        self.records = []
         self._kubelet = kubelet
         self._services = {}
         self._forwarders = {}
@@ -30,6 +33,7 @@ class Services:
         ]
 
     def sync(self, services):
+        self.records = [record for service in services for record in self._records(service)]
         wanted = {
             (service["spec"]["clusterIP"], port["port"]): (service, port)
             for service in services
@@ -49,6 +53,17 @@ class Services:
 
     def close(self):
         self.sync([])
+
+    def _records(self, service):
+        spec, metadata = service["spec"], service["metadata"]
+        name, namespace = metadata["name"], metadata["namespace"]
+        if spec.get("clusterIP", "").startswith("127."):
+            yield spec["clusterIP"], name, namespace
+        elif spec.get("clusterIP") == "None" and spec.get("selector"):
+            for pod in self.endpoints(service):
+                yield pod.address, name, namespace
+                if pod.spec.get("subdomain") == name and "hostname" in pod.spec:
+                    yield pod.address, f"{pod.spec['hostname']}.{name}", namespace
 
     def _targets(self, address):
         service, port = self._services[address]
