@@ -52,10 +52,15 @@ static bool entry_matches(char *entry, const struct url *server)
     return same(server->host, domain) || has_suffix(server->host, suffix);
 }
 
+bool is_loopback_host(const char *host)
+{
+    return same(host, "localhost") || in_network(host, "127.0.0.0", 8) ||
+           in_network(host, "::1", 128);
+}
+
 bool proxy_exempts(const char *no_proxy, const struct url *server)
 {
-    if (same(server->host, "localhost") || in_network(server->host, "127.0.0.0", 8) ||
-        in_network(server->host, "::1", 128))
+    if (is_loopback_host(server->host))
         return true;
     for (struct span rest = span_of(no_proxy), field; span_split(&rest, ',', &field);) {
         field = span_trim(field);

@@ -9,6 +9,7 @@
  * connection is direct. */
 int proxy_choose(const struct url *server, const char *proxy_url, struct url *ret,
                  struct error *err);
+bool is_loopback_host(const char *host);
 /* Whether the server is on loopback, or named by the NO_PROXY list. */
 bool proxy_exempts(const char *no_proxy, const struct url *server);
 

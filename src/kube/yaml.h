@@ -29,6 +29,10 @@ struct yaml_stream {
 
 /* Every document of a manifest: YAML split at "---" lines, or JSON objects one after another. */
 int yaml_read_all(struct span text, const char *name, struct yaml_stream *ret, struct error *err);
+/* The same for one of several files that share the limit on aliases. *expanded starts at 0 and
+ * counts what they have used, even after a failure. */
+int yaml_read_all_sharing(struct span text, const char *name, size_t *expanded,
+                          struct yaml_stream *ret, struct error *err);
 void yaml_stream_free(struct yaml_stream *stream);
 /* Appends the document to the array `objects`, or its items if it is a List. The items of a typed
  * list are given its kind and apiVersion. They stay shared with the document. */

@@ -140,33 +140,48 @@ static int read_chunk(struct yaml_stream *stream, struct yaml_source *source, st
     return 0;
 }
 
-int yaml_read_all(struct span text, const char *name, struct yaml_stream *ret, struct error *err)
+static int read_stream(struct span text, struct yaml_source *source, struct yaml_stream *ret,
+                       struct error *err)
 {
     AUTO(yaml_stream_free) struct yaml_stream stream = { 0 };
-    struct yaml_source source = { .name = name, .line = 1 };
-    if (to_utf8(text, name, &stream.text, err) < 0)
+    if (to_utf8(text, source->name, &stream.text, err) < 0)
         return -1;
-    struct span rest = read_json_objects(&stream, &source), line;
+    struct span rest = read_json_objects(&stream, source), line;
     const char *start = rest.data, *end = span_end(rest);
     while (span_split(&rest, '\n', &line)) {
         if (!starts_with(line, "---"))
             continue;
-        if (read_chunk(&stream, &source, span_between(start, line.data), err) < 0)
+        if (read_chunk(&stream, source, span_between(start, line.data), err) < 0)
             return -1;
         struct span after = span_trim(skip(line, 3));
         if (after.size && *after.data != '#')
             return fail(err,
                         "%s:%zu: only a comment may follow \"---\"; move the rest to the "
                         "next line",
-                        name, source.line);
-        source.line++;
+                        source->name, source->line);
+        source->line++;
         start = rest.data ? rest.data : end;
     }
-    if (read_chunk(&stream, &source, span_between(start, end), err) < 0)
+    if (read_chunk(&stream, source, span_between(start, end), err) < 0)
         return -1;
     *ret = stream;
     stream = (struct yaml_stream){ 0 };
     return 0;
+}
+
+int yaml_read_all_sharing(struct span text, const char *name, size_t *expanded,
+                          struct yaml_stream *ret, struct error *err)
+{
+    struct yaml_source source = { .name = name, .line = 1, .expanded = *expanded };
+    int result = read_stream(text, &source, ret, err);
+    *expanded = source.expanded;
+    return result;
+}
+
+int yaml_read_all(struct span text, const char *name, struct yaml_stream *ret, struct error *err)
+{
+    size_t expanded = 0;
+    return yaml_read_all_sharing(text, name, &expanded, ret, err);
 }
 
 void yaml_stream_free(struct yaml_stream *stream)
