@@ -20,6 +20,8 @@
     X(migrate_status)  \
     X(node_status)     \
     X(node_retry)      \
+    X(release_push)    \
+    X(release_show)    \
     X(handoff)         \
     X(status)          \
     X(why)             \

@@ -7,6 +7,14 @@
 #include "base/vec.h"
 #include "kube/kind.h"
 
+/* A release is parsed in one turn of the controller's loop, so it is kept small. */
+#define RELEASE_MAX_FILES 100
+#define RELEASE_MAX_BYTES MIB /* of all files */
+#define RELEASE_MAX_OBJECTS 200
+#define RELEASE_MAX_JSON (2 * MIB) /* of all objects, with aliases expanded */
+
+#define RELEASE_VERSION_RULE "write it like 1.34.3 or v1.34.3-rc.1"
+
 /* All that a release may write. */
 enum component_kind {
     COMPONENT_CONFIG_MAP,
@@ -38,6 +46,25 @@ struct refusal {
     const char *reason; /* a literal, for a condition */
     struct error error;
 };
+
+/* Makes the message printable. */
+void refusal_set(struct refusal *refusal, const char *reason, const char *template, ...)
+    PRINTF(3, 4);
+/* Gives -1, like fail(). */
+#define fail_as(...) (refusal_set(__VA_ARGS__), -1)
+
+struct release_file {
+    char *name;
+    struct buf content;
+};
+
+/* Whether a file counts: it is YAML, however misnamed, and not hidden. */
+bool release_takes_file(const char *name);
+/* Refuses files that are too many or too large in all, which is known before they are read. */
+int release_check_size(size_t files, size_t bytes, struct refusal *refusal);
+/* Sorts `files`, a vec of struct release_file, by name; then parses and checks them. */
+struct release *release_read(struct vec *files, const char *version, struct refusal *refusal);
+void release_files_free(struct vec *files);
 
 struct release_version {
     long major, minor, patch;
