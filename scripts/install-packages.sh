@@ -6,7 +6,7 @@ declare -A groups=(
     [build]="build-essential cmake ninja-build pkg-config libcurl4-openssl-dev libevent-dev
              libssl-dev libjansson-dev libyaml-dev"
     [cluster]="ca-certificates curl openssl python3 python3-yaml util-linux"
-    [test]="libcmocka-dev python3-pytest python3-pytest-xdist tzdata"
+    [test]="apache2-utils docker-registry libcmocka-dev python3-pytest python3-pytest-xdist tzdata"
     [interop]="mount python3-venv"
     [lint]="clang-format clang-tidy git python3-venv shellcheck"
 )
@@ -42,5 +42,9 @@ fi
 
 echo "Installing ${missing[*]}" >&2
 apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+if [[ " ${missing[*]} " == *" docker-registry "* ]] && command -v systemctl >/dev/null; then
+    # The tests start their own. The package's service would listen on every address.
+    "${as_root[@]}" systemctl mask docker-registry.service
+fi
 "${apt[@]}" update
 "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
