@@ -48,9 +48,12 @@ def _as_bytes(content):
 
 
 class Registry:
-    """Docker's registry. With `login` it wants that; with `tls`, a KeyPair, it speaks HTTPS."""
+    """Docker's registry. With `login` it wants that; with `tls`, a KeyPair, it speaks HTTPS.
 
-    def __init__(self, sandbox, login=None, tls=None):
+    `auth` is another "auth" section for its configuration.
+    """
+
+    def __init__(self, sandbox, login=None, tls=None, auth=None):
         self._sandbox = sandbox
         self._port = reserve_port()
         self.host = f"{LOOPBACK}:{self._port}"
@@ -65,7 +68,9 @@ class Registry:
         }
         if tls:
             config["http"]["tls"] = {"certificate": str(tls.certificate), "key": str(tls.key)}
-        if login:
+        if auth:
+            config["auth"] = auth
+        elif login:
             users = folder / "htpasswd"
             sandbox.run(["htpasswd", "-cbB", "-C", "4", users, *login])
             config["auth"] = {"htpasswd": {"realm": "test", "path": str(users)}}
