@@ -66,9 +66,9 @@ int release_check_size(size_t files, size_t bytes, struct refusal *refusal)
                        RELEASE_MAX_FILES);
     if (bytes > RELEASE_MAX_BYTES)
         return fail_as(refusal, "ReleaseTooLarge",
-                       "the release's files are larger than the limit of %zu MiB in all; move bulk "
+                       "the release's files are larger than the limit of %zu KiB in all; move bulk "
                        "data into an image",
-                       RELEASE_MAX_BYTES / MIB);
+                       RELEASE_MAX_BYTES / KIB);
     return 0;
 }
 

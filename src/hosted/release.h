@@ -9,7 +9,7 @@
 
 /* A release is parsed in one turn of the controller's loop, so it is kept small. */
 #define RELEASE_MAX_FILES 100
-#define RELEASE_MAX_BYTES MIB /* of all files */
+#define RELEASE_MAX_BYTES (512 * KIB) /* of all files */
 #define RELEASE_MAX_OBJECTS 200
 #define RELEASE_MAX_JSON (2 * MIB) /* of all objects, with aliases expanded */
 

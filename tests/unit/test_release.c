@@ -270,8 +270,8 @@ TEST(releases_have_ceilings)
 
     AUTO_FREE char *large = format("a%0*d", (int)RELEASE_MAX_BYTES / 2, 0);
     add_maps(&files, 2, large, 0);
-    expect(&files, "ReleaseTooLarge", "1 MiB in all");
-    add_maps(&files, 1, large, 4);
+    expect(&files, "ReleaseTooLarge", "512 KiB in all");
+    add_maps(&files, 1, large, 8);
     expect(&files, "ReleaseTooLarge", "2 MiB of JSON");
 
     /* Each of these files would pass alone. */
@@ -320,7 +320,7 @@ TEST(bad_manifests_are_explained)
         { MANIFEST("{}"), "ReleaseInvalid", "image.title" },
         { MANIFEST(LAYER("../../x", "1")), "ReleaseInvalid", "lacks a sha256 digest" },
         { MANIFEST(LAYER(DIGEST, "-1")), "ReleaseInvalid", "or a size" },
-        { MANIFEST(HUGE_LAYER "," HUGE_LAYER "," LAYER(DIGEST, "2")), "ReleaseTooLarge", "1 MiB" },
+        { MANIFEST(HUGE_LAYER "," HUGE_LAYER "," LAYER(DIGEST, "2")), "ReleaseTooLarge", "KiB" },
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct artifact artifact;
