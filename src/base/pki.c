@@ -26,6 +26,31 @@ static BIO *reader(const struct buf *pem)
     return must(BIO_new_mem_buf(buf_text(pem), (int)pem->size));
 }
 
+static X509 *read_certificate(const struct buf *pem)
+{
+    AUTO(free_bio) BIO *bio = reader(pem);
+    return PEM_read_bio_X509(bio, NULL, NULL, "");
+}
+
+static EVP_PKEY *read_key(const struct buf *pem)
+{
+    AUTO(free_bio) BIO *bio = reader(pem);
+    return PEM_read_bio_PrivateKey(bio, NULL, NULL, "");
+}
+
+static bool add_name(X509_NAME *name, const char *field, const char *value)
+{
+    return !value || X509_NAME_add_entry_by_txt(name, field, MBSTRING_UTF8,
+                                                (const unsigned char *)value, -1, -1, 0);
+}
+
+static bool set_subject(X509 *certificate, const struct certificate_request *request)
+{
+    X509_NAME *subject = X509_get_subject_name(certificate);
+    return add_name(subject, "O", request->organization) &&
+           add_name(subject, "CN", request->common_name);
+}
+
 static bool extend(X509 *certificate, X509 *issuer, int nid, const char *value)
 {
     if (!value)
@@ -55,8 +80,7 @@ static bool fill(X509 *certificate, const struct certificate_request *request, E
     return X509_set_version(certificate, X509_VERSION_3) && set_serial(certificate) &&
            X509_gmtime_adj(X509_getm_notBefore(certificate), -BACKDATE_SECONDS) &&
            X509_time_adj_ex(X509_getm_notAfter(certificate), request->days, 0, NULL) &&
-           X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_UTF8,
-                                      (const unsigned char *)request->common_name, -1, -1, 0) &&
+           set_subject(certificate, request) &&
            X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
            X509_set_pubkey(certificate, key) &&
            extend(certificate, issuer, NID_basic_constraints,
@@ -82,9 +106,8 @@ int pki_issue(const struct certificate_request *request, const struct key_pair *
     AUTO(free_key) EVP_PKEY *key = EVP_EC_gen("P-256"), *issuer_key = NULL;
     AUTO(free_certificate) X509 *certificate = must(X509_new()), *issuer_certificate = NULL;
     if (issuer) {
-        AUTO(free_bio) BIO *first = reader(&issuer->certificate), *second = reader(&issuer->key);
-        issuer_certificate = PEM_read_bio_X509(first, NULL, NULL, NULL);
-        issuer_key = PEM_read_bio_PrivateKey(second, NULL, NULL, "");
+        issuer_certificate = read_certificate(&issuer->certificate);
+        issuer_key = read_key(&issuer->key);
         if (!issuer_certificate || !issuer_key)
             return fail(err, "the authority's certificate or key is not valid PEM");
     }
@@ -100,6 +123,65 @@ int pki_issue(const struct certificate_request *request, const struct key_pair *
     add_written(&ret->certificate, certificate_pem);
     add_written(&ret->key, key_pem);
     return 0;
+}
+
+static const ASN1_OCTET_STRING *alternative_names(const X509 *certificate)
+{
+    X509_EXTENSION *extension =
+        X509_get_ext(certificate, X509_get_ext_by_NID(certificate, NID_subject_alt_name, -1));
+    return extension ? X509_EXTENSION_get_data(extension) : NULL;
+}
+
+static bool has_names(const X509 *certificate, const struct certificate_request *request)
+{
+    AUTO(free_certificate) X509 *model = must(X509_new());
+    if (!set_subject(model, request) ||
+        !extend(model, model, NID_subject_alt_name, request->alternative_names) ||
+        X509_subject_name_cmp(certificate, model) != 0)
+        return false;
+    const ASN1_OCTET_STRING *has = alternative_names(certificate), *wants = alternative_names(model);
+    return has && wants ? ASN1_OCTET_STRING_cmp(has, wants) == 0 : has == wants;
+}
+
+static bool is_signed_by(X509 *certificate, const struct key_pair *issuer)
+{
+    AUTO(free_certificate) X509 *authority = read_certificate(&issuer->certificate);
+    return authority && X509_check_issued(authority, certificate) == X509_V_OK &&
+           X509_verify(certificate, X509_get0_pubkey(authority)) == 1;
+}
+
+int64_t pki_valid_until(const struct key_pair *pair, const struct certificate_request *request,
+                        const struct key_pair *issuer)
+{
+    AUTO(free_certificate) X509 *certificate = read_certificate(&pair->certificate);
+    AUTO(free_key) EVP_PKEY *key = certificate ? read_key(&pair->key) : NULL;
+    struct tm end;
+    bool valid = key && X509_check_private_key(certificate, key) == 1 &&
+                 (!request || has_names(certificate, request)) &&
+                 (!issuer || is_signed_by(certificate, issuer)) &&
+                 ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &end);
+    /* Left in the queue, an error would be taken for that of the next TLS call. */
+    ERR_clear_error();
+    return valid ? (int64_t)timegm(&end) * 1000 : 0;
+}
+
+void pki_add_new_key(struct buf *out)
+{
+    AUTO(free_key) EVP_PKEY *key = must(EVP_EC_gen("P-256"));
+    AUTO(free_bio) BIO *pem = must(BIO_new(BIO_s_mem()));
+    if (PEM_write_bio_PrivateKey(pem, key, NULL, NULL, 0, NULL, NULL))
+        add_written(out, pem);
+}
+
+bool pki_add_public_key(struct buf *out, const struct buf *private_key)
+{
+    AUTO(free_key) EVP_PKEY *key = read_key(private_key);
+    AUTO(free_bio) BIO *pem = must(BIO_new(BIO_s_mem()));
+    bool written = key && PEM_write_bio_PUBKEY(pem, key);
+    ERR_clear_error();
+    if (written)
+        add_written(out, pem);
+    return written;
 }
 
 void key_pair_free(struct key_pair *pair)

@@ -10,6 +10,8 @@
 static const struct flag flags[] = {
     { "parts", 0, FLAG_COMMA_LIST, AT(parts), "LIST",
       "The parts to run (default: all whose CRDs exist)" },
+    { "release-repository", 0, FLAG_COMMA_LIST, AT(settings.release_repositories), "HOST/PATH",
+      "Allow hosted releases from here and below; repeatable (default: from nowhere)" },
     { "lease-duration", 0, FLAG_DURATION, AT(lease_duration), "DURATION",
       "How long a leader that has died keeps the lead" },
     { "write-timeout", 0, FLAG_DURATION, AT(write_timeout), "DURATION",
@@ -22,7 +24,7 @@ static struct log_options logging;
 
 static int run(const struct arguments *arguments UNUSED, struct error *err)
 {
-    if (parts_check(&options.parts, err) < 0 || gate_options_check(&options.gate, err) < 0 ||
+    if (parts_check(&options.parts, err) < 0 || repositories_check(&options.settings.release_repositories, err) < 0 || gate_options_check(&options.gate, err) < 0 ||
         lock_timings_check(options.lease_duration, options.write_timeout, err) < 0 ||
         log_start(logging.level, logging.format, err) < 0)
         return MISUSE;
@@ -31,7 +33,7 @@ static int run(const struct arguments *arguments UNUSED, struct error *err)
 
 const struct command command_controller = {
     .name = "controller",
-    .summary = "Run the controller that carries out rollouts and migrations",
+    .summary = "Run the controller that carries out rollouts, migrations and updates",
     .details = "Any number may run: one leads, by the Lease \"" CONTROLLER_LEASE
                "\" in the namespace -n.\n"
                "`baton install` prints the manifests that run it in a cluster.",

@@ -12,7 +12,7 @@
 #define SYSTEMD_REBOOT_SIGNAL 39
 
 static struct install_options {
-    struct vec parts, resources;
+    struct vec parts, resources, repositories;
     const char *image, *namespace;
     bool crds_only;
     struct agent_options agent;
@@ -26,6 +26,8 @@ static const struct flag flags[] = {
       "The parts to run and to give rights to (default rollout,node)" },
     { "resource", 0, FLAG_COMMA_LIST, AT(resources), "PLURAL.GROUP",
       "Let the controller read and patch this kind of an operator; repeatable" },
+    { "release-repository", 0, FLAG_COMMA_LIST, AT(repositories), "HOST/PATH",
+      "Allow hosted releases from here and below; repeatable" },
     { "crds-only", 0, FLAG_BOOL, AT(crds_only), NULL, "Print every CRD, and nothing else" },
     { "namespace", 'n', FLAG_STRING, AT(namespace), "NAME", "The controller's namespace" },
     { "agent", 0, FLAG_CHOICE, AT(agent.provider), AGENT_PROVIDERS,
@@ -59,8 +61,10 @@ static int check_agent(struct error *err)
 
 static int check(struct error *err)
 {
-    if (parts_check(&options.parts, err) < 0 || check_agent(err) < 0)
+    if (parts_check(&options.parts, err) < 0 || check_agent(err) < 0 || repositories_check(&options.repositories, err) < 0)
         return MISUSE;
+    if (options.repositories.count && !strings_have(&options.parts, "hosted"))
+        return misuse(err, "--release-repository is for hosted control planes; add hosted to --parts");
     if (options.crds_only && (options.image || options.parts.count || options.resources.count))
         return misuse(err, "--crds-only prints every CRD and nothing else; leave out --image, "
                            "--parts and --resource");
@@ -98,6 +102,9 @@ static void fill_in_controller(json_t *container)
 {
     AUTO_FREE char *parts = strings_join(&options.parts, ",");
     json_array_insert_new(json_at(container, "args"), 1, json_sprintf("--parts=%s", parts));
+    VEC_FOREACH (const char *, repository, &options.repositories)
+        json_array_append_new(json_at(container, "args"),
+                              json_sprintf("--release-repository=%s", repository));
 }
 
 /* The policy's one condition names the agent's account, and so its namespace. */
@@ -182,6 +189,8 @@ static int add_installation(struct buf *out, struct error *err)
 {
     if (!options.parts.count)
         choose_default_parts();
+    if (strings_have(&options.parts, "hosted") && !options.repositories.count)
+        tell("warning", "every hosted release will be refused; allow some with --release-repository");
     if (options.agent.provider)
         strings_add(&options.parts, "node");
     json_auto_t *namespace = json_build("{s:s,s:s,s:{s:s}}", "apiVersion", "v1", "kind",

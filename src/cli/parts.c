@@ -1,11 +1,12 @@
 #include "cli/parts.h"
 
 #include "cli/command.h"
+#include "hosted/hosted.h"
 #include "migration/migration.h"
 #include "node/node.h"
 #include "rollout/rollout.h"
 
-const struct part *const all_parts[] = { &part_rollout, &part_migration, &part_node, NULL };
+const struct part *const all_parts[] = { &part_rollout, &part_migration, &part_hosted, &part_node, NULL };
 
 int parts_check(const struct vec *names, struct error *err)
 {
@@ -16,5 +17,16 @@ int parts_check(const struct vec *names, struct error *err)
     VEC_FOREACH (const char *, name, names)
         if (!strings_have(&known, name))
             return misuse(err, "--parts: there is no part \"%s\"; choose from %s", name, choices);
+    return 0;
+}
+
+int repositories_check(const struct vec *repositories, struct error *err)
+{
+    VEC_FOREACH (const char *, repository, repositories) {
+        if (repository_check(repository, err) < 0) {
+            error_wrap(err, "--release-repository");
+            return MISUSE;
+        }
+    }
     return 0;
 }

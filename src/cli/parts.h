@@ -9,5 +9,6 @@ extern const struct part *const all_parts[]; /* ends with NULL */
 
 /* Checks the names given to --parts. Returns 0 or MISUSE. */
 int parts_check(const struct vec *names, struct error *err);
+int repositories_check(const struct vec *repositories, struct error *err);
 
 #endif

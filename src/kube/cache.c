@@ -125,8 +125,8 @@ struct cache *cache_new(struct kube *kube, const struct watch_options *options,
                              arg,
                              kind_api_version(options->kind),
                              xstrdup(options->kind->kind),
-                             .narrowed = options->namespace || options->label_selector ||
-                                         options->field_selector,
+                             .narrowed = !handler->selects && (options->namespace || options->label_selector ||
+                                         options->field_selector),
                              .watch = watch_start(kube, options, &watching, cache) };
     return cache;
 }

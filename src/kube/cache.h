@@ -26,6 +26,8 @@ struct cache_handler {
     /* An entry has come or changed, or, with `gone`, is about to go. After each list, and when the
      * problem changes, it is called with no entry. It must not free the cache. */
     void (*changed)(const struct cached *entry, bool gone, void *arg);
+    /* `extract` leaves out all that the watch's selectors do. See cache_learn(). */
+    bool selects;
 };
 
 struct cache *cache_new(struct kube *kube, const struct watch_options *options,
@@ -57,7 +59,7 @@ const struct cached *cache_get(const struct cache *cache, const char *key);
 const struct map *cache_entries(const struct cache *cache); /* of struct cached */
 
 /* Takes the reply to a write, so that a writer sees its own change before the watch brings
- * it. A cache with a namespace or a selector takes only objects that it holds already. */
+ * it. A cache with a namespace or a selector takes only objects that it holds already, unless its handler `selects`. */
 void cache_learn(struct cache *cache, struct span object);
 
 #endif

@@ -194,7 +194,8 @@ static int start(struct controller *controller, const struct controller_options 
     *leadership = (struct leadership){ .kube = kube,
                                        .discovery = discovery_new(kube),
                                        .events = events_new(kube, "baton-controller"),
-                                       .write_timeout = options->write_timeout,
+                                       .settings = &options->settings,
+.write_timeout = options->write_timeout,
                                        .changed = review_soon,
                                        .arg = controller };
     if (discovery_load(leadership->discovery, err) < 0 ||

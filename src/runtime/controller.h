@@ -14,6 +14,7 @@ struct controller_options {
     struct vec parts; /* names; none: all whose CRDs exist */
     int64_t lease_duration, write_timeout;
     struct gate_options gate;
+    struct part_settings settings;
 };
 
 #define CONTROLLER_DEFAULTS                                                                \

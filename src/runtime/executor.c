@@ -19,6 +19,7 @@ struct executor {
     struct cache *objects;
     struct queue *queue;
     struct map tasks;
+    void *state;
 };
 
 struct task {
@@ -49,6 +50,16 @@ static void run_steps(struct task *task);
 void **task_state(struct task *task)
 {
     return &task->state;
+}
+
+void **part_state(struct task *task)
+{
+    return &task->executor->state;
+}
+
+const struct part_settings *task_settings(const struct task *task)
+{
+    return task->executor->leadership->settings;
 }
 
 struct kube *task_kube(const struct task *task)
@@ -264,14 +275,10 @@ static void run_steps(struct task *task)
 static void write_status(struct task *task)
 {
     const json_t *metadata = json_object_get(task->object, "metadata");
-    json_auto_t *patch = json_build("[{s:s,s:s,s:O},{s:s,s:s,s:O}]", "op", "add", "path",
-                                    "/metadata/resourceVersion", "value",
-                                    json_object_get(metadata, "resourceVersion"), "op", "add",
-                                    "path", "/status", "value", task->plan.status);
     AUTO_FREE char *object =
         kind_path(task->executor->part->kind, json_string_at(metadata, "namespace"),
                   json_string_at(metadata, "name"));
-    AUTO_FREE char *path = format("%s/status", object), *body = json_text(patch);
+    AUTO_FREE char *path = format("%s/status", object), *body = status_patch(task->object, task->plan.status);
     send_step(task, &(struct step){ NULL, "PATCH", TYPE_JSON_PATCH, path, .body = body }, true);
 }
 

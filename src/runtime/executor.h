@@ -14,6 +14,7 @@ struct leadership {
     struct events *events;
     struct lock *lock;
     struct keeper *keeper; /* NULL without OLM */
+    const struct part_settings *settings;
     int64_t write_timeout;
     bool stopping, yielding;
 

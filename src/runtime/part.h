@@ -11,6 +11,11 @@
 /* One object of the part's kind, for as long as it exists. */
 struct task;
 
+/* The controller's flags that are for a part. */
+struct part_settings {
+    struct vec release_repositories;
+};
+
 struct part {
     const char *name; /* for --parts, and its files under deploy/ */
     const struct kind *kind;
@@ -22,6 +27,9 @@ struct part {
 };
 
 void **task_state(struct task *task);
+/* The same for what all tasks of the part share. The last of them to be forgotten frees it. */
+void **part_state(struct task *task);
+const struct part_settings *task_settings(const struct task *task);
 struct kube *task_kube(const struct task *task);
 struct discovery *task_discovery(const struct task *task);
 /* All objects of the part's kind, as JSON text. A change to any of them wakes every task. */

@@ -86,6 +86,15 @@ json_t *status_begin(const struct pass *pass)
     return status;
 }
 
+char *status_patch(const json_t *object, json_t *status)
+{
+    json_auto_t *patch = json_build("[{s:s,s:s,s:O},{s:s,s:s,s:O}]", "op", "add", "path",
+                                    "/metadata/resourceVersion", "value",
+                                    json_at(object, "metadata.resourceVersion"), "op", "add",
+                                    "path", "/status", "value", status);
+    return json_text(patch);
+}
+
 json_t *status_find_condition(const json_t *status, const char *type)
 {
     json_t *condition;

@@ -1,0 +1,238 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: hostedclusters.baton.dev
+spec:
+  group: baton.dev
+  scope: Namespaced
+  names:
+    kind: HostedCluster
+    listKind: HostedClusterList
+    plural: hostedclusters
+    singular: hostedcluster
+    categories: [baton]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Version, type: string, jsonPath: .status.observedVersion}
+        - {name: Target, type: string, jsonPath: .status.targetVersion}
+        - {name: Phase, type: string, jsonPath: .status.phase}
+        - name: Available
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Available")].status
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - name: Message
+          type: string
+          priority: 1
+          jsonPath: .status.conditions[?(@.type=="Progressing")].message
+      schema:
+        openAPIV3Schema:
+          description: >-
+            A Kubernetes control plane that runs as pods of this cluster. Change spec.release.image to
+            upgrade it.
+          type: object
+          required: [spec]
+          x-kubernetes-validations:
+            - rule: self.metadata.name.size() <= 63 && !self.metadata.name.contains('.')
+              message: the name becomes part of a namespace's, so it has up to 63 characters and no dot
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              description: The release to run, and how clients reach it.
+              type: object
+              required: [release]
+              properties:
+                release:
+                  description: The release to run.
+                  type: object
+                  required: [image]
+                  properties:
+                    image:
+                      description: >-
+                        HOST/REPOSITORY:TAG or @DIGEST, from a repository that the controller allows.
+                        A tag is resolved once, before its rollout begins.
+                      type: string
+                      minLength: 1
+                      maxLength: 512
+                      pattern: ^[!-~]+$
+                pullSecret:
+                  description: The login for the release's registry. It is not given to the pods.
+                  type: object
+                  required: [name]
+                  properties:
+                    name:
+                      description: A Secret with a .dockerconfigjson, in this namespace.
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                endpoint:
+                  description: >-
+                    Where clients reach the API server, for its certificate and the published
+                    kubeconfig: https://HOST[:PORT], or HOST[:PORT], whose port is 6443 by default.
+                    Baton does not route it. The default is the Service kube-apiserver.
+                  type: string
+                  maxLength: 270
+                  pattern: ^(https://)?([a-zA-Z0-9]([-.a-zA-Z0-9]*[a-zA-Z0-9])?|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?$
+                progressDeadline:
+                  description: A rollout that takes longer sets Degraded, and goes on.
+                  type: string
+                  default: 15m
+                  maxLength: 32
+                  pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                  x-kubernetes-validations:
+                    - rule: duration(self) >= duration('1s')
+                      message: must be at least 1s
+                deletionPolicy:
+                  description: >-
+                    Retain keeps the plane's namespace, with its volumes and keys, when this is deleted.
+                    Delete removes it.
+                  type: string
+                  enum: [Retain, Delete]
+                  default: Retain
+                paused:
+                  description: Stops rollouts, repairs and renewals. The status is still kept up to date.
+                  type: boolean
+                  default: false
+            status:
+              description: What runs, and what has run.
+              type: object
+              properties:
+                observedGeneration: {type: integer, format: int64, description: The generation that this is of.}
+                operatorVersion: {type: string, description: The version of Baton.}
+                targetVersion:
+                  description: The version of the spec's release, or its image while that is not known.
+                  type: string
+                observedVersion: {type: string, description: The version that was last fully in place.}
+                conditions:
+                  description: Available, Progressing and Degraded.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string}
+                      status: {type: string}
+                      reason: {type: string}
+                      message: {type: string}
+                      observedGeneration: {type: integer, format: int64}
+                      lastTransitionTime: {type: string, format: date-time}
+                phase:
+                  description: Pending, RollingOut, Completed, Unavailable, Blocked, Paused or Deleting.
+                  type: string
+                deadline: {type: string, format: date-time, description: When the rollout or deletion is overdue.}
+                namespace: {type: string, description: Where the control plane runs.}
+                kubeconfig:
+                  description: The administrator's kubeconfig, once it is published.
+                  type: object
+                  properties:
+                    name: {type: string, description: "A Secret in this namespace, with the key kubeconfig."}
+                components:
+                  description: The Deployments, StatefulSets and Jobs of the newest release, in order.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name: {type: string}
+                      level: {type: integer}
+                      state: {type: string, description: "Waiting, Updating, NotReady or Ready."}
+                      message: {type: string}
+                version:
+                  description: The releases that have been rolled out.
+                  type: object
+                  properties:
+                    history:
+                      description: Newest first, up to 50. A release that was refused is not here.
+                      type: array
+                      items:
+                        type: object
+                        required: [state, image, version]
+                        properties:
+                          state:
+                            description: Completed once every component ran this release and was ready.
+                            type: string
+                            enum: [Partial, Completed]
+                          image: {type: string, description: As the spec named it.}
+                          digest: {type: string, description: What that resolved to.}
+                          version: {type: string}
+                          startedTime: {type: string, format: date-time}
+                          completionTime: {type: string, format: date-time, description: Absent while Partial.}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: hostedcontrolplanes.baton.dev
+spec:
+  group: baton.dev
+  scope: Namespaced
+  names:
+    kind: HostedControlPlane
+    listKind: HostedControlPlaneList
+    plural: hostedcontrolplanes
+    singular: hostedcontrolplane
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Version, type: string, jsonPath: .status.version}
+        - name: Available
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Available")].status
+        - name: Progressing
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Progressing")].status
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          description: >-
+            What runs in a hosted plane's namespace. Baton derives it from a HostedCluster, undoes edits
+            to it, and ignores any other.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata: {type: object}
+            spec:
+              description: The release of the HostedCluster's newest history entry.
+              type: object
+              required: [releaseImage]
+              properties:
+                releaseImage: {type: string, description: "The release to run, by its digest."}
+            status:
+              description: The release that was last rolled out.
+              type: object
+              properties:
+                observedGeneration: {type: integer, format: int64, description: The generation that this is of.}
+                operatorVersion: {type: string, description: The version of Baton.}
+                releaseImage: {type: string, description: "The last release that every component ran, and was ready on."}
+                version: {type: string, description: Its version.}
+                workloads:
+                  description: Its Deployments and StatefulSets, on which Available rests.
+                  type: array
+                  items: {type: string}
+                conditions:
+                  description: Available and Progressing.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string}
+                      status: {type: string}
+                      reason: {type: string}
+                      message: {type: string}
+                      observedGeneration: {type: integer, format: int64}
+                      lastTransitionTime: {type: string, format: date-time}
