@@ -49,6 +49,11 @@ const char *json_string_at(const json_t *value, const char *path)
     return json_string_value(json_at(value, path));
 }
 
+const char *json_text_at(const json_t *value, const char *path)
+{
+    return or_empty(json_string_at(value, path));
+}
+
 int64_t json_integer_at(const json_t *value, const char *path)
 {
     return json_integer_value(json_at(value, path));

@@ -19,6 +19,7 @@ json_t *json_printable(const char *text) __attribute__((returns_nonnull));
 /* Follow member names joined by dots. They borrow, and give NULL where the path leads nowhere. */
 json_t *json_at(const json_t *value, const char *path);
 const char *json_string_at(const json_t *value, const char *path);
+const char *json_text_at(const json_t *value, const char *path); /* "" there */
 int64_t json_integer_at(const json_t *value, const char *path);  /* 0 there */
 int64_t json_duration_at(const json_t *value, const char *path); /* milliseconds; 0 there */
 bool json_array_has(const json_t *array, const char *text);

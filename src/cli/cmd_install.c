@@ -111,7 +111,7 @@ static void fill_in_controller(json_t *container)
 static void fill_in_policy(json_t *policy)
 {
     json_t *condition = json_array_get(json_at(policy, "spec.matchConditions"), 0);
-    const char *text = or_empty(json_string_at(condition, "expression"));
+    const char *text = json_text_at(condition, "expression");
     const char *mark = strstr(text, DEFAULT_NAMESPACE);
     if (mark)
         json_object_set_new(condition, "expression",

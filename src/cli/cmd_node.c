@@ -56,7 +56,7 @@ static int judge(const json_t *fleet, struct error *err)
     json_array_foreach (rollouts, index, rollout) {
         if (same(json_string_at(rollout, "phase"), "Halted"))
             return fail(err, "the node rollout %s has halted: %s", json_string_at(rollout, "name"),
-                        or_empty(json_string_at(rollout, "message")));
+                        json_text_at(rollout, "message"));
         if (!same(json_string_at(rollout, "phase"), "UpToDate"))
             result = FOLLOW_ON;
     }
@@ -73,7 +73,7 @@ static void show_lines(struct watcher *watcher, const char *outage)
             "%s: %s, %lld/%lld up to date: %s%s%s", json_string_at(rollout, "name"),
             json_string_at(rollout, "phase"), (long long)json_integer_at(rollout, "upToDate"),
             (long long)json_integer_at(rollout, "selected"),
-            or_empty(json_string_at(rollout, "message")),
+            json_text_at(rollout, "message"),
             outage ? "; this may be out of date: " : "", or_empty(outage));
         buf_add_printable(&text, line);
         buf_add_char(&text, '\n');
@@ -164,7 +164,7 @@ static int run_status(const struct arguments *arguments, struct error *err)
         return MISUSE;
     if (own_open(&own_node_rollout, &session, &options.kube, err) < 0)
         return -1;
-    json_auto_t *rollouts = own_read(&own_node_rollout, session.kube, name, err);
+    json_auto_t *rollouts = own_read(&own_node_rollout, &session, name, NULL, err);
     if (!rollouts)
         return -1;
     if (!json_array_size(rollouts) && options.watch)
@@ -216,7 +216,7 @@ static int run_retry(const struct arguments *arguments, struct error *err)
     if (own_open(&own_node_rollout, &session, &options.kube, err) < 0)
         return -1;
     for (int conflicts = 0;; conflicts++) {
-        json_auto_t *rollouts = own_read(&own_node_rollout, session.kube, NULL, err);
+        json_auto_t *rollouts = own_read(&own_node_rollout, &session, NULL, NULL, err);
         if (!rollouts)
             return -1;
         const json_t *rollout;

@@ -12,11 +12,6 @@ static int run_status(const struct arguments *arguments, struct error *err)
     return own_status(&own_rollout, arguments, &options, err);
 }
 
-static const char *text_at(const json_t *holder, const char *path)
-{
-    return or_empty(json_string_at(holder, path));
-}
-
 static void print_history(const json_t *runs)
 {
     AUTO_TABLE struct table table = { 0 };
@@ -25,11 +20,11 @@ static void print_history(const json_t *runs)
     table_row(&table, "NAME", "FROM", "TO", "PHASE", "STARTED", "TOOK", "MESSAGE", NULL);
     json_array_foreach (runs, index, run) {
         int64_t started = status_time(run, "startedAt"), finished = status_time(run, "finishedAt");
-        table_row(&table, text_at(run, "name"), text_at(run, "from"), text_at(run, "to"),
-                  text_at(run, "phase"), started ? format_time(started).text : "-",
+        table_row(&table, json_text_at(run, "name"), json_text_at(run, "from"), json_text_at(run, "to"),
+                  json_text_at(run, "phase"), started ? format_time(started).text : "-",
                   started && finished ? format_age(finished - started).text : "-", NULL);
-        table_cell(&table, "%s%s%s", text_at(run, "reason"), json_at(run, "reason") ? ": " : "",
-                   text_at(run, "message"));
+        table_cell(&table, "%s%s%s", json_text_at(run, "reason"), json_at(run, "reason") ? ": " : "",
+                   json_text_at(run, "message"));
     }
     table_print(&table);
 }
@@ -42,7 +37,7 @@ static int run_history(const struct arguments *arguments, struct error *err)
         return MISUSE;
     json_auto_t *rollouts = own_open(&own_rollout, &session, &options.kube, err) < 0
                                 ? NULL
-                                : own_read(&own_rollout, session.kube, name, err);
+                                : own_read(&own_rollout, &session, name, NULL, err);
     if (!rollouts)
         return -1;
     json_auto_t *document = json_object();
@@ -51,7 +46,7 @@ static int run_history(const struct arguments *arguments, struct error *err)
     json_array_foreach (rollouts, i, object) {
         json_array_foreach (json_at(object, "status.history"), j, run) {
             json_t *entry =
-                json_build("{s:o}", "name", json_printable(text_at(object, "metadata.name")));
+                json_build("{s:o}", "name", json_printable(json_text_at(object, "metadata.name")));
             json_object_update_new(entry, json_printable_copy(run));
             json_array_append_new(runs, entry);
         }

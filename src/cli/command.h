@@ -18,6 +18,9 @@
     X(migrate_plan)    \
     X(migrate_start)   \
     X(migrate_status)  \
+    X(hosted_status) \
+    X(hosted_history) \
+    X(hosted_kubeconfig) \
     X(node_status)     \
     X(node_retry)      \
     X(release_push)    \

@@ -10,23 +10,18 @@
 #include "cli/table.h"
 #include "runtime/plan.h"
 
-static const char *text_at(const json_t *holder, const char *path)
-{
-    return or_empty(json_string_at(holder, path));
-}
-
 char *migration_route(const json_t *object)
 {
     const json_t *from = json_at(object, "spec.from"), *to = json_at(object, "spec.to");
-    bool renamed = !same(text_at(from, "kind"), text_at(to, "kind"));
-    return format("%s from %s/%s to %s/%s%s%s", text_at(from, "kind"), text_at(from, "group"),
-                  text_at(from, "version"), text_at(to, "group"), text_at(to, "version"),
-                  renamed ? " as " : "", renamed ? text_at(to, "kind") : "");
+    bool renamed = !same(json_text_at(from, "kind"), json_text_at(to, "kind"));
+    return format("%s from %s/%s to %s/%s%s%s", json_text_at(from, "kind"), json_text_at(from, "group"),
+                  json_text_at(from, "version"), json_text_at(to, "group"), json_text_at(to, "version"),
+                  renamed ? " as " : "", renamed ? json_text_at(to, "kind") : "");
 }
 
 static const char *phase_of(const json_t *object)
 {
-    return object_is_observed(object) ? text_at(object, "status.phase") : "Pending";
+    return object_is_observed(object) ? json_text_at(object, "status.phase") : "Pending";
 }
 
 static bool has_ended(const json_t *object)
@@ -45,7 +40,7 @@ static void add_bars(const struct screen *screen, struct buf *out)
     static const char *const bars[][2] = { { "Migrated", "migrated" }, { "Retired", "retired" } };
     const json_t *counts = json_at(screen->object, "status.counts");
     int64_t total = json_integer_at(counts, "total");
-    bool keeps = same(text_at(screen->object, "spec.retire"), "Keep");
+    bool keeps = same(json_text_at(screen->object, "spec.retire"), "Keep");
     for (size_t i = 0; total && i < COUNT(bars); i++) {
         int64_t done = json_integer_at(counts, bars[i][1]);
         buf_printf(out, "%s%-13s", i ? "" : "\n", bars[i][0]);
@@ -63,8 +58,8 @@ static void add_obstacles(const json_t *status, struct buf *out)
     size_t index;
     json_array_foreach (obstacles, index, obstacle) {
         buf_add_text(out, index ? "" : "\n");
-        screen_field(out, index ? "" : "Obstacles:", "%s (%s): %s", text_at(obstacle, "object"),
-                     text_at(obstacle, "reason"), text_at(obstacle, "message"));
+        screen_field(out, index ? "" : "Obstacles:", "%s (%s): %s", json_text_at(obstacle, "object"),
+                     json_text_at(obstacle, "reason"), json_text_at(obstacle, "message"));
     }
     if (more > 0)
         screen_field(out, "", "and %" PRId64 " more, which `baton migrate plan` lists", more);
@@ -76,17 +71,9 @@ static void render(const struct screen *screen, struct buf *out)
     const char *phase = phase_of(object);
     bool degraded =
         object_is_observed(object) && same(condition_text(object, "Degraded", "status"), "True");
-    bool idle = same(phase, "Pending") || same(phase, "Paused");
     AUTO_FREE char *route = migration_route(object);
-    screen_field(out, "Migration:", "%s, of %s", text_at(object, "metadata.name"), route);
-    buf_printf(out, "%-13s", "Phase:");
-    screen_paint(screen, out,
-                 degraded                   ? RED
-                 : idle                     ? YELLOW
-                 : same(phase, "Completed") ? GREEN
-                                            : CYAN,
-                 phase);
-    buf_add_char(out, '\n');
+    screen_field(out, "Migration:", "%s, of %s", json_text_at(object, "metadata.name"), route);
+    screen_phase(screen, out, phase, degraded);
     screen_field(out, "Message:", "%s", message_of(object));
     if (degraded)
         screen_field(out, "Degraded:", "%s",
@@ -116,8 +103,8 @@ static void print_all(const json_t *migrations)
     table_row(&table, "NAME", "KIND", "TO", "PHASE", "MIGRATED", "RETIRED", "MESSAGE", NULL);
     json_array_foreach (migrations, index, object) {
         const json_t *counts = json_at(object, "status.counts");
-        table_row(&table, text_at(object, "metadata.name"), text_at(object, "spec.from.kind"),
-                  text_at(object, "spec.to.group"), phase_of(object), NULL);
+        table_row(&table, json_text_at(object, "metadata.name"), json_text_at(object, "spec.from.kind"),
+                  json_text_at(object, "spec.to.group"), phase_of(object), NULL);
         table_cell(&table, "%" PRId64 "/%" PRId64, json_integer_at(counts, "migrated"),
                    json_integer_at(counts, "total"));
         table_cell(&table, "%" PRId64, json_integer_at(counts, "retired"));
@@ -131,6 +118,7 @@ const struct own_kind own_migration = {
     .noun = "migration",
     .command = "migrate",
     .no_crd = "the CRD of GroupMigration is not installed; " INSTALL_MIGRATION,
+    .none = "there are no migrations; begin one with `baton migrate start`",
     .phase = phase_of,
     .has_ended = has_ended,
     .render = render,

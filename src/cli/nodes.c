@@ -15,11 +15,6 @@ const struct own_kind own_node_rollout = {
               "node --agent PROVIDER --image IMAGE`",
 };
 
-static const char *text_at(const json_t *holder, const char *path)
-{
-    return or_empty(json_string_at(holder, path));
-}
-
 const json_t *node_entry(const json_t *rollout, const char *list, const char *node)
 {
     json_t *entry;
@@ -45,7 +40,7 @@ static json_t *describe_rollout(const json_t *rollout)
         phase = NULL, message = "the controller has not acted on a retry yet";
     int64_t selected = json_integer_at(counts, "selected");
     return json_build(
-        "{s:o,s:o,s:o,s:o,s:I,s:I}", "name", json_printable(text_at(rollout, "metadata.name")),
+        "{s:o,s:o,s:o,s:o,s:I,s:I}", "name", json_printable(json_text_at(rollout, "metadata.name")),
         "phase", json_printable(phase ? phase : "Pending"), "message", json_optional(message),
         "degraded", json_optional(trouble), "selected", (json_int_t)selected, "upToDate",
         (json_int_t)(selected - json_integer_at(counts, "due") -
@@ -54,7 +49,7 @@ static json_t *describe_rollout(const json_t *rollout)
 
 static json_t *describe_node(const json_t *rollout, const json_t *record)
 {
-    const char *name = text_at(record, "metadata.name");
+    const char *name = json_text_at(record, "metadata.name");
     const json_t *slot = node_entry(rollout, "active", name),
                  *setback = node_entry(rollout, "setbacks", name),
                  *status = json_at(record, "status");
@@ -67,7 +62,7 @@ static json_t *describe_node(const json_t *rollout, const json_t *record)
     if (!stage && is_empty(message) && !due)
         message = "its agent has not reported; is it running?";
     return json_build("{s:o,s:o,s:o,s:o,s:O?,s:o,s:o,s:o}", "name", json_printable(name), "rollout",
-                      json_printable(text_at(rollout, "metadata.name")), "currentVersion",
+                      json_printable(json_text_at(rollout, "metadata.name")), "currentVersion",
                       json_optional(json_string_at(status, "currentVersion")), "targetVersion",
                       json_optional(json_string_at(status, "targetVersion")), "due", due, "stage",
                       json_optional(stage), "reason",
@@ -80,7 +75,7 @@ static int by_interest(const void *a, const void *b)
 {
     const json_t *first = *(json_t *const *)a, *second = *(json_t *const *)b;
     int order = !json_string_at(first, "stage") - !json_string_at(second, "stage");
-    return order ? order : strcmp(text_at(first, "name"), text_at(second, "name"));
+    return order ? order : strcmp(json_text_at(first, "name"), json_text_at(second, "name"));
 }
 
 static json_t *sorted(struct vec *entries)
@@ -100,7 +95,7 @@ json_t *fleet_describe(const json_t *rollouts, const json_t *records)
     json_array_foreach (rollouts, i, rollout) {
         vec_push(&summaries, describe_rollout(rollout));
         json_array_foreach (records, j, record)
-            if (same(text_at(record, "spec.rollout"), text_at(rollout, "metadata.name")))
+            if (same(json_text_at(record, "spec.rollout"), json_text_at(rollout, "metadata.name")))
                 vec_push(&nodes, describe_node(rollout, record));
     }
     return json_build("{s:o,s:o}", "rollouts", sorted(&summaries), "nodes", sorted(&nodes));
@@ -108,20 +103,20 @@ json_t *fleet_describe(const json_t *rollouts, const json_t *records)
 
 static void add_rollout(const struct screen *screen, const json_t *rollout, struct buf *out)
 {
-    const char *phase = text_at(rollout, "phase"), *trouble = json_string_at(rollout, "degraded");
+    const char *phase = json_text_at(rollout, "phase"), *trouble = json_string_at(rollout, "degraded");
     const char *colour = trouble                   ? RED
                          : same(phase, "UpToDate") ? GREEN
                          : same(phase, "Updating") ? CYAN
                                                    : YELLOW;
     int64_t selected = json_integer_at(rollout, "selected");
-    screen_field(out, "Rollout:", "%s", text_at(rollout, "name"));
+    screen_field(out, "Rollout:", "%s", json_text_at(rollout, "name"));
     buf_printf(out, "%-13s", "Up to date:");
     screen_bar(screen, out, colour, json_integer_at(rollout, "upToDate"), selected, selected);
     buf_add_text(out, "  ");
     screen_paint(screen, out, colour, phase);
     buf_add_char(out, '\n');
-    screen_field(out, "Message:", "%s", text_at(rollout, "message"));
-    if (trouble && !same(trouble, text_at(rollout, "message")))
+    screen_field(out, "Message:", "%s", json_text_at(rollout, "message"));
+    if (trouble && !same(trouble, json_text_at(rollout, "message")))
         screen_field(out, "Degraded:", "%s", trouble);
 }
 
@@ -131,13 +126,13 @@ static void add_node(struct table *table, const json_t *node)
                *target = json_string_at(node, "targetVersion"),
                *stage = json_string_at(node, "stage"), *reason = json_string_at(node, "reason");
     const json_t *due = json_at(node, "due");
-    table_row(table, text_at(node, "name"), text_at(node, "rollout"), version ? version : "-",
+    table_row(table, json_text_at(node, "name"), json_text_at(node, "rollout"), version ? version : "-",
               json_is_true(due)    ? (target ? target : "yes")
               : json_is_false(due) ? "no"
                                    : "unknown",
               stage ? stage : "-", NULL);
     if (reason || json_string_at(node, "message"))
-        table_cell(table, "%s%s%s", or_empty(reason), reason ? ": " : "", text_at(node, "message"));
+        table_cell(table, "%s%s%s", or_empty(reason), reason ? ": " : "", json_text_at(node, "message"));
 }
 
 void fleet_render(const struct screen *screen, struct buf *out)

@@ -34,11 +34,12 @@ int own_open(const struct own_kind *own, struct session *session,
     return own_is_served(own, session) ? 0 : fail(err, "%s", own->no_crd);
 }
 
-json_t *own_read(const struct own_kind *own, struct kube *kube, const char *name, struct error *err)
+json_t *own_read(const struct own_kind *own, const struct session *session, const char *name, const struct scope *scope, struct error *err)
 {
+    struct watch_options all = { own->kind, session_namespace(session, own->kind, scope), .label_selector = scope ? scope->selector : NULL };
     if (!name)
-        return object_list(kube, &(struct watch_options){ .kind = own->kind }, NULL, err);
-    json_t *object = object_get(kube, own->kind, NULL, name, err);
+        return object_list(session->kube, &all, NULL, err);
+    json_t *object = object_get(session->kube, own->kind, all.namespace, name, err);
     return object ? json_build("[o]", object) : NULL;
 }
 
@@ -156,7 +157,7 @@ int own_watch(const struct own_kind *own, struct kube *kube, const char *name, c
               struct error *err)
 {
     struct viewer viewer = { own, .output = output };
-    struct following following = { own->kind, .name = name, .look = look, .arg = &viewer };
+    struct following following = { own->kind, own->kind->namespaced ? kube_namespace(kube) : NULL, name, .look = look, .arg = &viewer };
     progress_init(&viewer.progress);
     int result = object_follow(kube, &following, err);
     progress_free(&viewer.progress);
@@ -171,9 +172,11 @@ int own_status(const struct own_kind *own, const struct arguments *arguments,
     const char *name;
     if (own_name(own, arguments, !options->watch, &name, err) < 0)
         return MISUSE;
+    if (name && (options->scope.all_namespaces || options->scope.selector))
+        return misuse(err, "-A and -l are for a list; leave them out, or the name");
     if (own_open(own, &session, &options->kube, err) < 0)
         return -1;
-    json_auto_t *objects = own_read(own, session.kube, name, err);
+    json_auto_t *objects = own_read(own, &session, name, &options->scope, err);
     if (!objects)
         return -1;
     bool open = false;
@@ -197,7 +200,7 @@ int own_status(const struct own_kind *own, const struct arguments *arguments,
     } else if (json_array_size(objects)) {
         own->print_all(objects);
     } else {
-        tell("note", "there are no %ss; begin one with `baton %s start`", own->noun, own->command);
+        tell("note", "%s", own->none);
     }
     return 0;
 }

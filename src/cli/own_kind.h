@@ -1,4 +1,4 @@
-/* What the commands do alike for each of Baton's cluster-scoped kinds: write, show and follow it.
+/* What the commands do alike for each of Baton's kinds: write, show and follow it.
  */
 #ifndef BATON_CLI_OWN_KIND_H
 #define BATON_CLI_OWN_KIND_H
@@ -11,6 +11,7 @@ struct own_kind {
     const struct kind *kind;
     const char *noun, *command; /* "migration", and "migrate" */
     const char *no_crd;         /* the message for that */
+    const char *none; /* and for an empty list */
     const char *(*phase)(const json_t *object);
     /* Whether the controller has nothing left to do until a person acts. */
     bool (*has_ended)(const json_t *object);
@@ -30,9 +31,8 @@ bool own_is_served(const struct own_kind *own, const struct session *session);
 /* session_open(), which also fails without the CRD. */
 int own_open(const struct own_kind *own, struct session *session,
              const struct kube_options *options, struct error *err);
-/* An array of the one that is named, or of all. */
-json_t *own_read(const struct own_kind *own, struct kube *kube, const char *name,
-                 struct error *err);
+/* An array of the one that is named, or of all. `scope` is optional. */
+json_t *own_read(const struct own_kind *own, const struct session *session, const char *name, const struct scope *scope, struct error *err);
 /* Creates it, or gives its spec to the object of that name. Returns what the server made of it. */
 json_t *own_submit(const struct own_kind *own, struct kube *kube, const json_t *draft, bool dry_run,
                    struct error *err);
@@ -42,6 +42,7 @@ int own_watch(const struct own_kind *own, struct kube *kube, const char *name, c
 
 struct status_options {
     struct kube_options kube;
+    struct scope scope; /* for a kind that has namespaces */
     const char *output;
     bool watch;
 };

@@ -54,6 +54,7 @@ const struct own_kind own_rollout = {
     .noun = "rollout",
     .command = "rollout",
     .no_crd = NO_CRD,
+    .none = "there are no rollouts; begin one with `baton rollout start`",
     .phase = rollout_phase,
     .has_ended = rollout_has_ended,
     .check_replaceable = check_replaceable,

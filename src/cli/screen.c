@@ -26,6 +26,14 @@ void screen_field(struct buf *out, const char *title, const char *template, ...)
     buf_add_char(out, '\n');
 }
 
+void screen_phase(const struct screen *screen, struct buf *out, const char *phase, bool degraded)
+{
+    bool idle = same(phase, "Pending") || same(phase, "Paused");
+    buf_printf(out, "%-13s", "Phase:");
+    screen_paint(screen, out, degraded ? RED : idle ? YELLOW : same(phase, "Completed") ? GREEN : CYAN, phase);
+    buf_add_char(out, '\n');
+}
+
 void screen_bar(const struct screen *screen, struct buf *out, const char *colour, int64_t done,
                 int64_t total, int64_t widest)
 {

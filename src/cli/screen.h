@@ -24,6 +24,7 @@ void screen_paint(const struct screen *screen, struct buf *out, const char *colo
                   const char *text);
 /* One line, under a title. */
 void screen_field(struct buf *out, const char *title, const char *template, ...) PRINTF(3, 4);
+void screen_phase(const struct screen *screen, struct buf *out, const char *phase, bool degraded);
 /* Leaves the line open. `widest` is the greatest total among the bars that are to line up. */
 void screen_bar(const struct screen *screen, struct buf *out, const char *colour, int64_t done,
                 int64_t total, int64_t widest);

@@ -42,7 +42,7 @@ static void print_node(const json_t *node, const json_t *rollout)
     }
     table_row(&table, "Rollout:", NULL);
     table_cell(&table, "%s (%s): %s", json_string_at(rollout, "name"),
-               json_string_at(rollout, "phase"), or_empty(json_string_at(rollout, "message")));
+               json_string_at(rollout, "phase"), json_text_at(rollout, "message"));
     table_print(&table);
 }
 
@@ -61,7 +61,7 @@ int explain_node(const struct session *session, const char *name, const char *ou
                     : -1;
     }
     json_auto_t *rollouts = own_read(&own_node_rollout, session->kube,
-                                     or_empty(json_string_at(record, "spec.rollout")), err);
+                                     json_text_at(record, "spec.rollout"), err);
     if (!rollouts)
         return fail_in(err, "the rollout of the node %s", name);
     json_auto_t *records = json_build("[O]", record), *fleet = fleet_describe(rollouts, records);

@@ -38,18 +38,18 @@ static void add_nodes(struct table *table, const json_t *why, int64_t wall)
     size_t index;
     json_array_foreach (json_at(why, "active"), index, entry) {
         table_row(table, index ? "" : "Under way:", NULL);
-        table_cell(table, "%s: %s for %s: %s", or_empty(json_string_at(entry, "node")),
-                   or_empty(json_string_at(entry, "stage")),
+        table_cell(table, "%s: %s for %s: %s", json_text_at(entry, "node"),
+                   json_text_at(entry, "stage"),
                    format_age(MAX(wall - status_time(entry, "since"), 0)).text,
-                   or_empty(json_string_at(entry, "message")));
+                   json_text_at(entry, "message"));
     }
     json_array_foreach (json_at(why, "setbacks"), index, entry) {
         int64_t retry_at = status_time(entry, "retryAt");
         AUTO_FREE char *when = retry_at ? relative_time(retry_at, wall) : NULL;
         table_row(table, index ? "" : "Setbacks:", NULL);
-        table_cell(table, "%s (%s, %s%s): %s", or_empty(json_string_at(entry, "node")),
-                   or_empty(json_string_at(entry, "reason")), when ? "due again " : "failed",
-                   or_empty(when), or_empty(json_string_at(entry, "message")));
+        table_cell(table, "%s (%s, %s%s): %s", json_text_at(entry, "node"),
+                   json_text_at(entry, "reason"), when ? "due again " : "failed",
+                   or_empty(when), json_text_at(entry, "message"));
     }
 }
 
@@ -64,10 +64,10 @@ static void print_status(const json_t *why)
     table_row(&table, "Phase:", phase ? phase : "<none>", NULL);
     json_array_foreach (json_at(why, "conditions"), index, entry) {
         const char *message = json_string_at(entry, "message");
-        AUTO_FREE char *title = format("%s:", or_empty(json_string_at(entry, "type")));
+        AUTO_FREE char *title = format("%s:", json_text_at(entry, "type"));
         table_row(&table, title, NULL);
-        table_cell(&table, "%s (%s)%s%s", or_empty(json_string_at(entry, "status")),
-                   or_empty(json_string_at(entry, "reason")), is_empty(message) ? "" : ": ",
+        table_cell(&table, "%s (%s)%s%s", json_text_at(entry, "status"),
+                   json_text_at(entry, "reason"), is_empty(message) ? "" : ": ",
                    or_empty(message));
     }
     if (json_string_at(why, "request")) {
@@ -83,16 +83,16 @@ static void print_status(const json_t *why)
     json_array_foreach (json_at(why, "inFlight"), index, entry) {
         const char *message = json_string_at(entry, "message");
         table_row(&table, index ? "" : "In flight:", NULL);
-        table_cell(&table, "%s: %s for %s%s%s", or_empty(json_string_at(entry, "resource")),
-                   or_empty(json_string_at(entry, "state")),
+        table_cell(&table, "%s: %s for %s%s%s", json_text_at(entry, "resource"),
+                   json_text_at(entry, "state"),
                    format_age(MAX(wall - status_time(entry, "since"), 0)).text, message ? ": " : "",
                    or_empty(message));
     }
     json_array_foreach (json_at(why, "obstacles"), index, entry) {
         table_row(&table, index ? "" : "Obstacles:", NULL);
-        table_cell(&table, "%s (%s): %s", or_empty(json_string_at(entry, "object")),
-                   or_empty(json_string_at(entry, "reason")),
-                   or_empty(json_string_at(entry, "message")));
+        table_cell(&table, "%s (%s): %s", json_text_at(entry, "object"),
+                   json_text_at(entry, "reason"),
+                   json_text_at(entry, "message"));
     }
     add_nodes(&table, why, wall);
     json_array_foreach (json_at(why, "notes"), index, entry)

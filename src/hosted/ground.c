@@ -75,13 +75,13 @@ static bool keep_secret(struct survey *survey, const char *name, const json_t *o
 bool ground_secrets(struct survey *survey)
 {
     const struct hosted_view *view = survey->view;
-    const struct credentials *credentials = view->credentials;
-    if (credentials->trouble.reason)
-        survey_note(&survey->trouble, credentials->trouble.reason, "%s",
-                    credentials->trouble.error.message);
-    plan_wake_at(survey->plan, survey->pass, credentials->due);
-    return credentials->pki && keep_secret(survey, PKI_SECRET, view->pki, credentials->pki) &&
-           keep_secret(survey, KUBECONFIGS_SECRET, view->kubeconfigs, credentials->kubeconfigs);
+    const struct secrets *secrets = view->secrets;
+    if (secrets->trouble.reason)
+        survey_note(&survey->trouble, secrets->trouble.reason, "%s",
+                    secrets->trouble.error.message);
+    plan_wake_at(survey->plan, survey->pass, secrets->due);
+    return secrets->pki && keep_secret(survey, PKI_SECRET, view->pki, secrets->pki) &&
+           keep_secret(survey, KUBECONFIGS_SECRET, view->kubeconfigs, secrets->kubeconfigs);
 }
 
 /* The view has only Secrets of Baton's type, so a dry run must tell whether the name is taken. */
@@ -101,7 +101,7 @@ static bool name_is_free(struct survey *survey, const char *namespace, const cha
 void ground_publish(struct survey *survey)
 {
     const json_t *old = survey->view->published;
-    json_t *data = survey->view->credentials->published;
+    json_t *data = survey->view->secrets->published;
     const char *namespace = json_string_at(survey->pass->object, "metadata.namespace");
     AUTO_FREE char *name = published_name(survey->pass->object);
     if (has_all(json_at(old, "data"), data)) {
@@ -143,7 +143,7 @@ bool ground_clear(struct survey *survey)
     bool never_used = !history_newest(survey->status) && !view->pki && !view->members.count;
     if (never_used || same(json_string_at(survey->pass->object, "spec.deletionPolicy"), "Delete"))
         remove_whole(survey, &kind_namespace, view->namespace);
-    VEC_FOREACH (const struct member *, member, &view->members)
+    VEC_FOREACH (const struct plane_member *, member, &view->members)
         if (member->kind != COMPONENT_CLAIM)
             remove_object(survey, component_kinds[member->kind], survey->namespace, member->name,
                           member->uid, member->terminating);

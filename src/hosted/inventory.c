@@ -42,8 +42,8 @@ static void *extract(struct span object, const struct meta *meta, const void *ol
         return NULL;
     if (shelf->which >= COMPONENT_KINDS)
         return xstrndup(object.data, object.size);
-    struct member *member = NEW(struct member);
-    member_read((enum component_kind)shelf->which, object, member);
+    struct plane_member *member = NEW(struct plane_member);
+    plane_member_read((enum component_kind)shelf->which, object, member);
     return member;
 }
 
@@ -135,7 +135,7 @@ static json_t *whole(const struct inventory *inventory, int which, const char *k
 
 static int by_kind_and_name(const void *a, const void *b)
 {
-    const struct member *first = *(struct member *const *)a, *second = *(struct member *const *)b;
+    const struct plane_member *first = *(struct plane_member *const *)a, *second = *(struct plane_member *const *)b;
     return first->kind != second->kind ? (int)first->kind - (int)second->kind
                                        : strcmp(first->name, second->name);
 }

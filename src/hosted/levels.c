@@ -19,7 +19,7 @@ void target_request(const struct survey *survey, const struct target_state *targ
 }
 
 static void apply(struct survey *survey, const struct target_state *target,
-                  const struct member *member, const char *title)
+                  const struct plane_member *member, const char *title)
 {
     AUTO_FREE char *name = format("apply %s", title), *path = NULL;
     char *body;
@@ -28,7 +28,7 @@ static void apply(struct survey *survey, const struct target_state *target,
     survey_step(survey, plan_step(survey->plan, name, "PATCH", path, TYPE_APPLY_PATCH, body));
 }
 
-static void delete_member(struct survey *survey, const struct member *member)
+static void delete_member(struct survey *survey, const struct plane_member *member)
 {
     survey_step(survey, plan_delete(survey->plan, component_kinds[member->kind], survey->namespace,
                                     member->name, member->uid, 0));
@@ -39,7 +39,7 @@ enum likeness { SAME, DRIFTED, UNKNOWN };
 /* Only the server knows how it defaults, rounds and merges a manifest. The verdict is kept while
  * the object stays as it is. A claim is left alone: it may have been enlarged, and cannot shrink. */
 static enum likeness compare(struct survey *survey, const struct target_state *target,
-                             const struct member *member)
+                             const struct plane_member *member)
 {
     if (member->kind == COMPONENT_CLAIM)
         return SAME;
@@ -62,7 +62,7 @@ struct standing {
 };
 
 static struct standing follow_applied(struct survey *survey, const struct target_state *target,
-                                      const struct member *member, const char *title)
+                                      const struct plane_member *member, const char *title)
 {
     enum likeness likeness = compare(survey, target, member);
     if (likeness == DRIFTED) {
@@ -81,7 +81,7 @@ static struct standing follow_applied(struct survey *survey, const struct target
 static struct standing follow(struct survey *survey, const struct target_state *target,
                               const char *title, bool its_turn, bool rolled_out_before)
 {
-    const struct member *member =
+    const struct plane_member *member =
         view_member(survey->view, target->component->kind, target->component->name);
     if (member && member->terminating)
         return (struct standing){ "Updating", "it is being deleted, and is then made anew", false };
@@ -96,7 +96,7 @@ static struct standing follow(struct survey *survey, const struct target_state *
     return (struct standing){ "Updating", "it is being applied", false };
 }
 
-static bool is_released(const struct vec *targets, const struct member *member)
+static bool is_released(const struct vec *targets, const struct plane_member *member)
 {
     VEC_FOREACH (const struct target_state *, target, targets)
         if (target->component->kind == member->kind && same(target->component->name, member->name))
@@ -108,7 +108,7 @@ static bool is_released(const struct vec *targets, const struct member *member)
 static bool prune(struct survey *survey)
 {
     bool clean = true;
-    VEC_FOREACH (const struct member *, member, &survey->view->members) {
+    VEC_FOREACH (const struct plane_member *, member, &survey->view->members) {
         if (member->kind == COMPONENT_CLAIM || !member->applied.text[0] ||
             is_released(survey->view->running.targets, member))
             continue;

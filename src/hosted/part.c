@@ -1,7 +1,7 @@
 /* Joins the inventory, the jobs and the plan to the controller. */
 #include "base/duration.h"
 #include "base/text.h"
-#include "hosted/credentials.h"
+#include "hosted/secrets.h"
 #include "hosted/history.h"
 #include "hosted/hosted.h"
 #include "hosted/inventory.h"
@@ -13,8 +13,8 @@ struct state {
     struct tenant *tenant;
     struct trials *trials;
     struct source *running, *wanted;
-    struct credentials credentials;
-    char *credentials_basis;
+    struct secrets secrets;
+    char *secrets_basis;
 };
 
 static void wake(void *task)
@@ -36,22 +36,22 @@ static struct state *state_of(struct task *task, const json_t *cluster)
 }
 
 /* Checking a dozen keys takes tens of milliseconds, so it is done only when there is a cause. */
-static void review_credentials(struct state *state, const struct pass *pass,
+static void review_secrets(struct state *state, const struct pass *pass,
                                const struct hosted_view *view)
 {
     const char *endpoint = json_string_at(pass->object, "spec.endpoint");
     AUTO_FREE char *namespace = plane_namespace(pass->object);
     AUTO_FREE char *basis =
-        format("%s %s %s", or_empty(json_string_at(view->pki, "metadata.resourceVersion")),
-               or_empty(json_string_at(view->kubeconfigs, "metadata.resourceVersion")),
+        format("%s %s %s", json_text_at(view->pki, "metadata.resourceVersion"),
+               json_text_at(view->kubeconfigs, "metadata.resourceVersion"),
                or_empty(endpoint));
-    int64_t due = state->credentials.due;
-    if (same(basis, state->credentials_basis) && (!due || pass->wall < due))
+    int64_t due = state->secrets.due;
+    if (same(basis, state->secrets_basis) && (!due || pass->wall < due))
         return;
-    credentials_free(&state->credentials);
-    credentials_make(namespace, endpoint, json_at(view->pki, "data"),
-                     json_at(view->kubeconfigs, "data"), pass->wall, &state->credentials);
-    set_string(&state->credentials_basis, basis);
+    secrets_free(&state->secrets);
+    secrets_make(namespace, endpoint, json_at(view->pki, "data"),
+                     json_at(view->kubeconfigs, "data"), pass->wall, &state->secrets);
+    set_string(&state->secrets_basis, basis);
 }
 
 static void view_releases(struct state *state, const json_t *cluster, struct hosted_view *view)
@@ -67,9 +67,9 @@ static void view_releases(struct state *state, const json_t *cluster, struct hos
         state->running = take(&state->wanted);
     }
     if (source_is_of(state->running, pinned))
-        view->running = source_view(state->running, uid, &state->credentials.stamp);
+        view->running = source_view(state->running, uid, &state->secrets.stamp);
     if (source_is_of(state->wanted, json_string_at(cluster, "spec.release.image")))
-        view->wanted = source_view(state->wanted, uid, &state->credentials.stamp);
+        view->wanted = source_view(state->wanted, uid, &state->secrets.stamp);
 }
 
 static int64_t follow_source(struct source **source, const char *image, bool doubt,
@@ -89,11 +89,11 @@ static void plan(struct task *task, const struct pass *pass, struct plan *ret)
     AUTO(hosted_jobs_free) struct hosted_jobs jobs = { 0 };
     AUTO(inventory_view_free)
     struct hosted_view view = { .repositories = &task_settings(task)->release_repositories,
-                                .credentials = &state->credentials,
+                                .secrets = &state->secrets,
                                 .verdicts = trials_verdicts(state->trials) };
     inventory_view(state->tenant, &view);
     if (view.namespace)
-        review_credentials(state, pass, &view);
+        review_secrets(state, pass, &view);
     view_releases(state, cluster, &view);
     plan_hosted(pass, &view, &jobs, ret);
     /* What has been fetched outlasts a break in the watches. */
@@ -117,8 +117,8 @@ static void forget(void *arg)
     trials_free(state->trials);
     source_free(state->running);
     source_free(state->wanted);
-    credentials_free(&state->credentials);
-    free(state->credentials_basis);
+    secrets_free(&state->secrets);
+    free(state->secrets_basis);
     free(state);
 }
 

@@ -102,7 +102,7 @@ static void report_rollout(struct survey *survey)
 {
     const json_t *newest = history_newest(survey->status);
     survey_note(&survey->wait, "AwaitingComponent", "checking its components");
-    AUTO_FREE char *what = format("rolling out %s: %s", or_empty(json_string_at(newest, "version")),
+    AUTO_FREE char *what = format("rolling out %s: %s", json_text_at(newest, "version"),
                                   survey->wait.error.message);
     AUTO_FREE char *message = is_recorded(survey) || survey->refused.reason
                                   ? xstrdup(what)
@@ -119,7 +119,7 @@ static void report_progress(struct survey *survey)
 {
     const json_t *newest = history_newest(survey->status);
     AUTO_FREE char *checking = format("fetching and checking %s", survey->image);
-    AUTO_FREE char *done = format("%s is rolled out", or_empty(json_string_at(newest, "version")));
+    AUTO_FREE char *done = format("%s is rolled out", json_text_at(newest, "version"));
     if (survey->paused)
         report_phase(survey, "Paused", false, "Paused",
                      "spec.paused stops rollouts, repairs and renewals");
@@ -202,7 +202,7 @@ void plan_hosted(const struct pass *pass, const struct hosted_view *view, struct
                              status_begin(pass),
                              json_string_at(object, "metadata.name"),
                              json_string_at(object, "metadata.uid"),
-                             or_empty(json_string_at(object, "spec.release.image")),
+                             json_text_at(object, "spec.release.image"),
                              plane_namespace(object),
                              .paused = json_is_true(json_at(object, "spec.paused")) };
     bool deleting = json_at(object, "metadata.deletionTimestamp") != NULL;

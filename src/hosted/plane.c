@@ -48,7 +48,7 @@ static json_t *servers_of(const struct release *release)
 
 static bool is_serving(const struct hosted_view *view, const char *title)
 {
-    VEC_FOREACH (const struct member *, member, &view->members) {
+    VEC_FOREACH (const struct plane_member *, member, &view->members) {
         AUTO_FREE char *other = component_title(member->kind, member->name);
         if (same(other, title))
             return member->serving;

@@ -69,14 +69,14 @@ bool source_is_of(const struct source *source, const char *image)
 }
 
 struct pulled source_view(struct source *source, const char *cluster_uid,
-                          const struct stamp *credentials)
+                          const struct stamp *secrets)
 {
     if (!source->release)
         return (struct pulled){ .refusal = source->refusal.reason ? &source->refusal : NULL };
-    if (!source->targets.count || !same(source->targets_stamp.text, credentials->text)) {
+    if (!source->targets.count || !same(source->targets_stamp.text, secrets->text)) {
         targets_free(&source->targets);
-        targets_make(source->release, cluster_uid, credentials, &source->targets);
-        source->targets_stamp = *credentials;
+        targets_make(source->release, cluster_uid, secrets, &source->targets);
+        source->targets_stamp = *secrets;
     }
     return (struct pulled){ source->release, NULL, &source->targets };
 }

@@ -35,10 +35,10 @@ static void set_key(json_t *holder, const char *map, const char *key, const char
 
 /* The release's digest is left out, so that what a release does not change is not restarted. A
  * Job's template cannot change, and it is not run again for new certificates. */
-static void stamp_inputs(json_t *template, const struct release *release, const char *credentials)
+static void stamp_inputs(json_t *template, const struct release *release, const char *secrets)
 {
     AUTO_STRINGS struct vec names = { 0 };
-    uint64_t hash = hash_text(credentials);
+    uint64_t hash = hash_text(secrets);
     find_config_maps(json_at(template, "spec"), &names);
     VEC_FOREACH (const struct component *, component, &release->components)
         if (component->kind == COMPONENT_CONFIG_MAP && strings_have(&names, component->name))
@@ -47,14 +47,14 @@ static void stamp_inputs(json_t *template, const struct release *release, const 
 }
 
 void targets_make(const struct release *release, const char *cluster_uid,
-                  const struct stamp *credentials, struct vec *ret)
+                  const struct stamp *secrets, struct vec *ret)
 {
     VEC_FOREACH (const struct component *, component, &release->components) {
         json_auto_t *object = must(json_parse(span_of(component->manifest)));
         json_t *template = json_at(object, "spec.template");
         if (json_is_object(template))
             stamp_inputs(template, release,
-                         component->kind == COMPONENT_JOB ? "" : credentials->text);
+                         component->kind == COMPONENT_JOB ? "" : secrets->text);
         set_key(object, "labels", CLUSTER_LABEL, cluster_uid);
         AUTO_FREE char *unstamped = json_text(object);
         struct target_state *target = NEW(struct target_state);

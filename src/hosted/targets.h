@@ -6,7 +6,7 @@
 
 /* Fills `ret` with a struct target_state for each component, which borrows from the release. */
 void targets_make(const struct release *release, const char *cluster_uid,
-                  const struct stamp *credentials, struct vec *ret);
+                  const struct stamp *secrets, struct vec *ret);
 void targets_free(struct vec *targets);
 
 #endif

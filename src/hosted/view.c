@@ -6,35 +6,6 @@
 #include "base/text.h"
 #include "kube/probe.h"
 
-#define UUID_LENGTH 36
-
-const struct kind kind_hosted_cluster = { "baton.dev", "v1alpha1", "hostedclusters",
-                                          "HostedCluster", true };
-const struct kind kind_hosted_plane = { "baton.dev", "v1alpha1", "hostedcontrolplanes",
-                                        "HostedControlPlane", true };
-const struct kind kind_secret = { "", "v1", "secrets", "Secret", true };
-const struct kind kind_namespace = { "", "v1", "namespaces", "Namespace", false };
-
-char *plane_namespace(const json_t *cluster)
-{
-    /* The CRD holds names to DNS labels, and a namespace's has 63 characters at most. */
-    return format("%.26s-%s", or_empty(json_string_at(cluster, "metadata.name")),
-                  or_empty(json_string_at(cluster, "metadata.uid")));
-}
-
-char *published_name(const json_t *cluster)
-{
-    return format("%s-admin-kubeconfig", or_empty(json_string_at(cluster, "metadata.name")));
-}
-
-const char *namespace_cluster(const char *namespace)
-{
-    size_t length = strlen(namespace);
-    if (length <= UUID_LENGTH + 1 || namespace[length - UUID_LENGTH - 1] != '-')
-        return NULL;
-    return namespace + length - UUID_LENGTH;
-}
-
 struct stamp stamp_of(uint64_t hash)
 {
     struct stamp stamp;
@@ -52,7 +23,7 @@ struct stamp content_stamp(struct span object)
     return stamp_of(hash);
 }
 
-static void judge_job(struct span job, struct member *member)
+static void judge_job(struct span job, struct plane_member *member)
 {
     if (probe_holds("Complete", job))
         return;
@@ -64,7 +35,7 @@ static void judge_job(struct span job, struct member *member)
              or_empty(reason));
 }
 
-static void judge_workload(struct span object, struct member *member)
+static void judge_workload(struct span object, struct plane_member *member)
 {
     int64_t wanted = scan_integer(scan_path(object, "spec.replicas"), 1);
     int64_t ready = scan_integer(scan_path(object, "status.readyReplicas"), 0);
@@ -73,11 +44,11 @@ static void judge_workload(struct span object, struct member *member)
     member->serving = !wanted || ready > (member->kind == COMPONENT_STATEFUL_SET ? wanted / 2 : 0);
 }
 
-void member_read(enum component_kind kind, struct span object, struct member *ret)
+void plane_member_read(enum component_kind kind, struct span object, struct plane_member *ret)
 {
     struct meta meta;
     meta_read(object, &meta);
-    *ret = (struct member){ .kind = kind,
+    *ret = (struct plane_member){ .kind = kind,
                             .version = meta.version,
                             .content = content_stamp(object),
                             .terminating = meta.terminating };
@@ -91,10 +62,10 @@ void member_read(enum component_kind kind, struct span object, struct member *re
         judge_workload(object, ret);
 }
 
-const struct member *view_member(const struct hosted_view *view, enum component_kind kind,
+const struct plane_member *view_member(const struct hosted_view *view, enum component_kind kind,
                                  const char *name)
 {
-    VEC_FOREACH (const struct member *, member, &view->members)
+    VEC_FOREACH (const struct plane_member *, member, &view->members)
         if (member->kind == kind && same(member->name, name))
             return member;
     return NULL;

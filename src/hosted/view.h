@@ -3,33 +3,10 @@
 #define BATON_HOSTED_VIEW_H
 
 #include "base/map.h"
+#include "hosted/kinds.h"
 #include "hosted/release.h"
 #include "kube/health.h"
 #include "kube/meta.h"
-
-/* On the HostedCluster. */
-#define FORCE_ANNOTATION "baton.dev/force-upgrade-to"
-#define HOSTED_FINALIZER "baton.dev/hosted-control-plane"
-/* On all that is written for one. The value is its UID. */
-#define CLUSTER_LABEL "baton.dev/hosted-cluster"
-/* On a component: the stamp of the manifest that was last applied. */
-#define STAMP_ANNOTATION "baton.dev/manifest"
-/* On a pod template, so that pods roll when the certificates or their ConfigMaps change. */
-#define INPUTS_ANNOTATION "baton.dev/inputs"
-
-#define PKI_SECRET "pki"
-#define KUBECONFIGS_SECRET "kubeconfigs"
-/* A Secret's type cannot be edited, so it tells Baton's from another of the same name. */
-#define PUBLISHED_TYPE "baton.dev/kubeconfig"
-#define PUBLISHED_KEY "kubeconfig"
-
-extern const struct kind kind_hosted_cluster, kind_hosted_plane, kind_secret, kind_namespace;
-
-/* Both to be freed. */
-char *plane_namespace(const json_t *cluster);
-char *published_name(const json_t *cluster);
-/* The UID that a plane's namespace ends in, or NULL if the name is not of that form. */
-const char *namespace_cluster(const char *namespace);
 
 struct stamp {
     char text[17];
@@ -38,7 +15,7 @@ struct stamp {
 struct stamp stamp_of(uint64_t hash);
 
 /* A component as it is in the cluster. */
-struct member {
+struct plane_member {
     char name[NAME_SIZE], uid[UID_SIZE];
     enum component_kind kind;
     int64_t version;
@@ -47,7 +24,7 @@ struct member {
     struct health_report health;
 };
 
-void member_read(enum component_kind kind, struct span object, struct member *ret);
+void plane_member_read(enum component_kind kind, struct span object, struct plane_member *ret);
 /* Changes with everything in an object that a manifest can set. */
 struct stamp content_stamp(struct span object);
 
@@ -66,7 +43,7 @@ struct pulled {
 };
 
 /* The data of the three Secrets as it should be. It is as it was wherever that is still good. */
-struct credentials {
+struct secrets {
     json_t *pki, *kubeconfigs, *published; /* NULL if they cannot be made */
     struct stamp stamp;
     int64_t due; /* by the wall clock: when to make them again */
@@ -92,7 +69,7 @@ struct hosted_view {
     /* NULL where there is none. */
     json_t *namespace, *plane, *pki, *kubeconfigs, *published;
     struct vec members;
-    const struct credentials *credentials;
+    const struct secrets *secrets;
     /* Of the newest history entry, and of a spec that differs from it. */
     struct pulled running, wanted;
     const struct map *verdicts; /* by the trial's key; may be NULL */
@@ -104,7 +81,7 @@ struct hosted_jobs {
     struct vec trials;
 };
 
-const struct member *view_member(const struct hosted_view *view, enum component_kind kind,
+const struct plane_member *view_member(const struct hosted_view *view, enum component_kind kind,
                                  const char *name);
 /* Asks for a dry run, and returns its verdict if that is there. Borrows the trial's strings. */
 const struct verdict *view_trial(const struct hosted_view *view, const struct trial *trial,

@@ -77,7 +77,7 @@ static int configure(struct exec_plugin *plugin, const struct kubeconfig_entry *
         if (is_empty(name))
             return fail(err, "entry %zu of exec's env has no name; add one", index + 1);
         vec_push(&plugin->environment,
-                 format("%s=%s", name, or_empty(json_string_at(value, "value"))));
+                 format("%s=%s", name, json_text_at(value, "value")));
     }
     return 0;
 }

@@ -154,7 +154,7 @@ static int merge_entries(const struct file *file, const char *noun, struct map *
     size_t index;
     json_t *item;
     json_array_foreach (json_object_get(file->root, list), index, item) {
-        const char *name = or_empty(json_string_at(item, "name"));
+        const char *name = json_text_at(item, "name");
         AUTO_FREE char *path = format(".%s.%zu", list, index);
         AUTO_FREE char *place = locate(file, path);
         if (json_object_get(seen, name))

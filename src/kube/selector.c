@@ -94,7 +94,7 @@ char *selector_text(const json_t *selector)
         const char *operator= json_string_at(term, "operator");
         buf_separate(&text, ",");
         buf_printf(&text, "%s%s", same(operator, "DoesNotExist") ? "!" : "",
-                   or_empty(json_string_at(term, "key")));
+                   json_text_at(term, "key"));
         if (!same(operator, "In") && !same(operator, "NotIn"))
             continue;
         buf_add_text(&text, same(operator, "In") ? " in (" : " notin (");

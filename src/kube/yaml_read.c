@@ -195,7 +195,7 @@ void yaml_stream_free(struct yaml_stream *stream)
 static bool is_list(const json_t *value)
 {
     const json_t *items = json_object_get(value, "items");
-    const char *kind = or_empty(json_string_at(value, "kind"));
+    const char *kind = json_text_at(value, "kind");
     return same(kind, "List") || (has_suffix(kind, "List") && items);
 }
 

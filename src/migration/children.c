@@ -45,7 +45,7 @@ static void notify(const struct children *children)
 static char *apply_rule(const json_t *rule, const struct meta *meta)
 {
     const char *pattern = json_string_at(rule, "name"), *label = json_string_at(rule, "label");
-    const char *parent = or_empty(json_string_at(rule, "parent"));
+    const char *parent = json_text_at(rule, "parent");
     if (label) {
         const char *equals = strchr(label, '=');
         AUTO_FREE char *key = xstrndup(label, strcspn(label, "="));

@@ -149,7 +149,7 @@ static char *follow_taking_back(struct round *round)
     plan_wake_at(round->plan, pass, status_time(record, "time") + TAKE_BACK_PERIOD);
     return record ? format("%s points at the old resource again; stop the old operator, or pause "
                            "it with holdAnnotations",
-                           or_empty(json_string_at(record, "child")))
+                           json_text_at(record, "child"))
                   : NULL;
 }
 

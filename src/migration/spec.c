@@ -5,9 +5,9 @@
 
 static struct kind kind_at(const json_t *side)
 {
-    return (struct kind){ .group = or_empty(json_string_at(side, "group")),
-                          .version = or_empty(json_string_at(side, "version")),
-                          .kind = or_empty(json_string_at(side, "kind")) };
+    return (struct kind){ .group = json_text_at(side, "group"),
+                          .version = json_text_at(side, "version"),
+                          .kind = json_text_at(side, "kind") };
 }
 
 void migration_spec_read(struct migration_spec *spec, const json_t *object)

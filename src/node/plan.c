@@ -80,7 +80,7 @@ static void gather_hosts(struct sweep *sweep)
     json_t *slot;
     size_t index;
     json_array_foreach (json_object_get(sweep->status, "active"), index, slot)
-        map_put(&slots, or_empty(json_string_at(slot, "uid")), slot);
+        map_put(&slots, json_text_at(slot, "uid"), slot);
     MAP_FOREACH (const struct cached *, entry, view->nodes) {
         struct host *host = NEW(struct host);
         *host = (struct host){ entry, map_get(view->records, entry->key), entry->data,
@@ -313,7 +313,7 @@ static char *describe_setback(const json_t *setback)
 {
     const char *node = json_string_at(setback, "node");
     return format("%s: %s; `baton node retry %s` tries it %s", node,
-                  or_empty(json_string_at(setback, "message")), node,
+                  json_text_at(setback, "message"), node,
                   is_failure(setback) ? "again" : "before it is due again");
 }
 

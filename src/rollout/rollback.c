@@ -112,7 +112,7 @@ static char *record_counts(const struct retreat *retreat)
     size_t index;
     json_array_foreach (json_object_get(round->status, "inFlight"), index, flight) {
         const struct member *member =
-            map_get(&round->view->members, or_empty(json_string_at(flight, "resource")));
+            map_get(&round->view->members, json_text_at(flight, "resource"));
         returned += member && same(json_string_at(flight, "state"), "Returning") &&
                     same(member->marks.owner, round->spec->from);
     }
@@ -131,7 +131,7 @@ static void say_waiting(struct round *round, const char *reason, const char *sum
                         const json_t *flight)
 {
     round_say(round, reason, "%s; waiting for %s: %s", summary, json_string_at(flight, "resource"),
-              or_empty(json_string_at(flight, "message")));
+              json_text_at(flight, "message"));
 }
 
 void plan_rollback(struct round *round)

@@ -177,7 +177,7 @@ void visit_members(struct round *round,
     size_t index;
     json_array_foreach (json_object_get(round->status, "inFlight"), index, flight) {
         struct member *member =
-            map_get(&round->view->members, or_empty(json_string_at(flight, "resource")));
+            map_get(&round->view->members, json_text_at(flight, "resource"));
         if (member && !map_put(&visited, member->key, member))
             visit(member, flight, arg);
     }

@@ -10,16 +10,16 @@ void rollout_spec_read(struct rollout_spec *spec, const json_t *object)
     const char *path = json_string_at(from, "health.path");
     const char *condition = json_string_at(from, "health.condition");
     *spec = (struct rollout_spec){
-        .operator= or_empty(json_string_at(from, "operator.name")),
-        .namespace = or_empty(json_string_at(from, "operator.namespace")),
-        .from = or_empty(json_string_at(from, "from")),
-        .to = or_empty(json_string_at(from, "to")),
+        .operator= json_text_at(from, "operator.name"),
+        .namespace = json_text_at(from, "operator.namespace"),
+        .from = json_text_at(from, "from"),
+        .to = json_text_at(from, "to"),
         .key_prefix = json_string_at(from, "keyPrefix"),
         .resources = json_object_get(from, "resources"),
         .wave_count = MIN(json_array_size(waves), MAX_WAVES),
         .max_in_flight = (size_t)json_integer_at(from, "maxInFlight"),
         .max_unhealthy = (size_t)json_integer_at(from, "health.maxUnhealthy"),
-        .probe = path ? format("%s=%s", path, or_empty(json_string_at(from, "health.equals")))
+        .probe = path ? format("%s=%s", path, json_text_at(from, "health.equals"))
                       : xstrdup(condition ? condition : "Ready"),
         .timeout = json_duration_at(from, "health.timeout"),
         .halt = same(json_string_at(from, "onFailure"), "Halt"),

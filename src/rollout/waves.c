@@ -177,7 +177,7 @@ static enum vitality follow_new_owner(struct round *round)
 static bool say_of(struct round *round, const char *reason, const json_t *flight, const char *what)
 {
     round_say(round, reason, "%s %s: %s", json_string_at(flight, "resource"), what,
-              or_empty(json_string_at(flight, "message")));
+              json_text_at(flight, "message"));
     return true;
 }
 

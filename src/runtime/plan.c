@@ -72,8 +72,8 @@ bool object_is_older(const json_t *object, const json_t *other)
     static const char *const paths[] = { "metadata.creationTimestamp", "metadata.name" };
     int order = 0;
     for (size_t i = 0; !order && i < COUNT(paths); i++)
-        order = strcmp(or_empty(json_string_at(object, paths[i])),
-                       or_empty(json_string_at(other, paths[i])));
+        order = strcmp(json_text_at(object, paths[i]),
+                       json_text_at(other, paths[i]));
     return order < 0;
 }
 

@@ -39,8 +39,8 @@ static json_t *new_state(struct error *err)
 static SSL_CTX *tls_from(const json_t *state)
 {
     BIO *certificate_pem =
-        must(BIO_new_mem_buf(or_empty(json_string_at(state, "certificate")), -1));
-    BIO *key_pem = must(BIO_new_mem_buf(or_empty(json_string_at(state, "key")), -1));
+        must(BIO_new_mem_buf(json_text_at(state, "certificate"), -1));
+    BIO *key_pem = must(BIO_new_mem_buf(json_text_at(state, "key"), -1));
     X509 *certificate = PEM_read_bio_X509(certificate_pem, NULL, NULL, NULL);
     EVP_PKEY *key = PEM_read_bio_PrivateKey(key_pem, NULL, NULL, "");
     SSL_CTX *tls = must(SSL_CTX_new(TLS_server_method()));

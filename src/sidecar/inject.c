@@ -48,7 +48,7 @@ int inject_check(const struct inject_options *options, struct error *err)
 
 static const char *name_of(const json_t *object)
 {
-    return or_empty(json_string_at(object, "metadata.name"));
+    return json_text_at(object, "metadata.name");
 }
 
 /* The name before --suffix, to be freed. */
@@ -231,7 +231,7 @@ static int inject_workload(struct injection injection, struct error *err)
         !(injection.container = choose_container(&injection, err)))
         return -1;
 
-    const char *image = or_empty(json_string_at(injection.container, "image"));
+    const char *image = json_text_at(injection.container, "image");
     AUTO_FREE char *former = xstrdup(name_of(workload)), *base = base_name(workload);
     AUTO_FREE char *tag = image_tag(image);
     injection.operator= is_empty(options->sidecar.operator) ? base : options->sidecar.operator;

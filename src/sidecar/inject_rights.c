@@ -21,7 +21,7 @@ static bool is_called(const json_t *crd, const char *name)
     json_t *names = json_at(crd, "spec.names"), *short_name;
     size_t index;
     for (size_t i = 0; i < COUNT(fields); i++)
-        if (strcasecmp(or_empty(json_string_at(names, fields[i])), name) == 0)
+        if (strcasecmp(json_text_at(names, fields[i]), name) == 0)
             return true;
     json_array_foreach (json_object_get(names, "shortNames"), index, short_name)
         if (same(json_string_value(short_name), name))

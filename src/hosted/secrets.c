@@ -1,4 +1,4 @@
-#include "hosted/credentials.h"
+#include "hosted/secrets.h"
 
 #include <arpa/inet.h>
 
@@ -52,7 +52,7 @@ static const struct identity users[] = {
 };
 
 struct maker {
-    struct credentials *out;
+    struct secrets *out;
     const char *namespace;
     int64_t wall;
     struct key_pair authorities[AUTHORITIES];
@@ -142,7 +142,7 @@ static int keep_authority(struct maker *maker, enum authority which, struct erro
 {
     const struct identity *identity = &authorities[which];
     struct key_pair *pair = &maker->authorities[which];
-    struct credentials *out = maker->out;
+    struct secrets *out = maker->out;
     load_pair(out->pki, identity->file, pair);
     if (!pair->certificate.size && !pair->key.size) {
         struct certificate_request request = { identity->common_name, .days = AUTHORITY_DAYS };
@@ -228,7 +228,7 @@ static json_t *kubeconfig(const struct maker *maker, const char *server,
 
 static int make(struct maker *maker, struct error *err)
 {
-    struct credentials *out = maker->out;
+    struct secrets *out = maker->out;
     for (enum authority which = 0; which < AUTHORITIES; which++)
         if (keep_authority(maker, which, err) < 0)
             return -1;
@@ -255,10 +255,10 @@ static int make(struct maker *maker, struct error *err)
     return 0;
 }
 
-void credentials_make(const char *namespace, const char *endpoint, const json_t *pki,
-                      const json_t *kubeconfigs, int64_t wall, struct credentials *ret)
+void secrets_make(const char *namespace, const char *endpoint, const json_t *pki,
+                      const json_t *kubeconfigs, int64_t wall, struct secrets *ret)
 {
-    *ret = (struct credentials){ must(pki ? json_deep_copy(pki) : json_object()),
+    *ret = (struct secrets){ must(pki ? json_deep_copy(pki) : json_object()),
                                  .kubeconfigs = must(kubeconfigs ? json_deep_copy(kubeconfigs)
                                                                  : json_object()) };
     AUTO(maker_free) struct maker maker = { ret, namespace, .wall = wall };
@@ -266,7 +266,7 @@ void credentials_make(const char *namespace, const char *endpoint, const json_t 
     if (choose_names(&maker, endpoint, &refusal.error) == 0)
         refusal.reason = make(&maker, &refusal.error) < 0 ? "CertificatesDamaged" : NULL;
     if (refusal.reason) {
-        credentials_free(ret);
+        secrets_free(ret);
         ret->trouble = refusal;
         return;
     }
@@ -275,10 +275,10 @@ void credentials_make(const char *namespace, const char *endpoint, const json_t 
     ret->stamp = stamp_of(hash_text(text));
 }
 
-void credentials_free(struct credentials *credentials)
+void secrets_free(struct secrets *secrets)
 {
-    json_decref(credentials->pki);
-    json_decref(credentials->kubeconfigs);
-    json_decref(credentials->published);
-    *credentials = (struct credentials){ 0 };
+    json_decref(secrets->pki);
+    json_decref(secrets->kubeconfigs);
+    json_decref(secrets->published);
+    *secrets = (struct secrets){ 0 };
 }
