@@ -139,7 +139,8 @@ static bool has_names(const X509 *certificate, const struct certificate_request 
         !extend(model, model, NID_subject_alt_name, request->alternative_names) ||
         X509_subject_name_cmp(certificate, model) != 0)
         return false;
-    const ASN1_OCTET_STRING *has = alternative_names(certificate), *wants = alternative_names(model);
+    const ASN1_OCTET_STRING *has = alternative_names(certificate),
+                            *wants = alternative_names(model);
     return has && wants ? ASN1_OCTET_STRING_cmp(has, wants) == 0 : has == wants;
 }
 

@@ -23,8 +23,8 @@ struct certificate_request {
 /* Makes a P-256 key and its certificate, which signs itself if there is no issuer. */
 int pki_issue(const struct certificate_request *request, const struct key_pair *issuer,
               struct key_pair *ret, struct error *err);
-/* When the certificate ends, in milliseconds since 1970. 0 if it is unreadable or not the key's, or,
- * where they are given, if it has not the request's names or was not signed by the issuer. */
+/* When the certificate ends, in milliseconds since 1970. 0 if it is unreadable or not the key's,
+ * or, where they are given, if it has not the request's names or was not signed by the issuer. */
 int64_t pki_valid_until(const struct key_pair *pair, const struct certificate_request *request,
                         const struct key_pair *issuer);
 void key_pair_free(struct key_pair *pair);

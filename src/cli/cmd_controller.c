@@ -24,7 +24,9 @@ static struct log_options logging;
 
 static int run(const struct arguments *arguments UNUSED, struct error *err)
 {
-    if (parts_check(&options.parts, err) < 0 || repositories_check(&options.settings.release_repositories, err) < 0 || gate_options_check(&options.gate, err) < 0 ||
+    if (parts_check(&options.parts, err) < 0 ||
+        repositories_check(&options.settings.release_repositories, err) < 0 ||
+        gate_options_check(&options.gate, err) < 0 ||
         lock_timings_check(options.lease_duration, options.write_timeout, err) < 0 ||
         log_start(logging.level, logging.format, err) < 0)
         return MISUSE;

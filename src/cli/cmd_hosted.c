@@ -1,4 +1,5 @@
 /* `baton hosted status`, `history` and `kubeconfig`. */
+#include "base/duration.h"
 #include "base/encode.h"
 #include "base/text.h"
 #include "cli/hosted_clusters.h"
@@ -23,7 +24,8 @@ static int read_cluster(const struct arguments *arguments, struct session *sessi
         return MISUSE;
     if (own_open(&own_hosted_cluster, session, &options.kube, err) < 0)
         return -1;
-    *ret = object_get(session->kube, &kind_hosted_cluster, kube_namespace(session->kube), name, err);
+    *ret =
+        object_get(session->kube, &kind_hosted_cluster, kube_namespace(session->kube), name, err);
     return *ret ? 0 : -1;
 }
 

@@ -61,10 +61,12 @@ static int check_agent(struct error *err)
 
 static int check(struct error *err)
 {
-    if (parts_check(&options.parts, err) < 0 || check_agent(err) < 0 || repositories_check(&options.repositories, err) < 0)
+    if (parts_check(&options.parts, err) < 0 || check_agent(err) < 0 ||
+        repositories_check(&options.repositories, err) < 0)
         return MISUSE;
     if (options.repositories.count && !strings_have(&options.parts, "hosted"))
-        return misuse(err, "--release-repository is for hosted control planes; add hosted to --parts");
+        return misuse(err,
+                      "--release-repository is for hosted control planes; add hosted to --parts");
     if (options.crds_only && (options.image || options.parts.count || options.resources.count))
         return misuse(err, "--crds-only prints every CRD and nothing else; leave out --image, "
                            "--parts and --resource");
@@ -190,7 +192,8 @@ static int add_installation(struct buf *out, struct error *err)
     if (!options.parts.count)
         choose_default_parts();
     if (strings_have(&options.parts, "hosted") && !options.repositories.count)
-        tell("warning", "every hosted release will be refused; allow some with --release-repository");
+        tell("warning",
+             "every hosted release will be refused; allow some with --release-repository");
     if (options.agent.provider)
         strings_add(&options.parts, "node");
     json_auto_t *namespace = json_build("{s:s,s:s,s:{s:s}}", "apiVersion", "v1", "kind",

@@ -72,8 +72,7 @@ static void show_lines(struct watcher *watcher, const char *outage)
         AUTO_FREE char *line = format(
             "%s: %s, %lld/%lld up to date: %s%s%s", json_string_at(rollout, "name"),
             json_string_at(rollout, "phase"), (long long)json_integer_at(rollout, "upToDate"),
-            (long long)json_integer_at(rollout, "selected"),
-            json_text_at(rollout, "message"),
+            (long long)json_integer_at(rollout, "selected"), json_text_at(rollout, "message"),
             outage ? "; this may be out of date: " : "", or_empty(outage));
         buf_add_printable(&text, line);
         buf_add_char(&text, '\n');

@@ -20,11 +20,12 @@ static void print_history(const json_t *runs)
     table_row(&table, "NAME", "FROM", "TO", "PHASE", "STARTED", "TOOK", "MESSAGE", NULL);
     json_array_foreach (runs, index, run) {
         int64_t started = status_time(run, "startedAt"), finished = status_time(run, "finishedAt");
-        table_row(&table, json_text_at(run, "name"), json_text_at(run, "from"), json_text_at(run, "to"),
-                  json_text_at(run, "phase"), started ? format_time(started).text : "-",
+        table_row(&table, json_text_at(run, "name"), json_text_at(run, "from"),
+                  json_text_at(run, "to"), json_text_at(run, "phase"),
+                  started ? format_time(started).text : "-",
                   started && finished ? format_age(finished - started).text : "-", NULL);
-        table_cell(&table, "%s%s%s", json_text_at(run, "reason"), json_at(run, "reason") ? ": " : "",
-                   json_text_at(run, "message"));
+        table_cell(&table, "%s%s%s", json_text_at(run, "reason"),
+                   json_at(run, "reason") ? ": " : "", json_text_at(run, "message"));
     }
     table_print(&table);
 }

@@ -6,37 +6,37 @@
 #include "cli/flags.h"
 
 /* In the order of `baton help`. */
-#define COMMANDS(X)    \
-    X(rollout_start)   \
-    X(rollout_status)  \
-    X(rollout_pause)   \
-    X(rollout_resume)  \
-    X(rollout_promote) \
-    X(rollout_abort)   \
-    X(rollout_retry)   \
-    X(rollout_history) \
-    X(migrate_plan)    \
-    X(migrate_start)   \
-    X(migrate_status)  \
-    X(hosted_status) \
-    X(hosted_history) \
+#define COMMANDS(X)      \
+    X(rollout_start)     \
+    X(rollout_status)    \
+    X(rollout_pause)     \
+    X(rollout_resume)    \
+    X(rollout_promote)   \
+    X(rollout_abort)     \
+    X(rollout_retry)     \
+    X(rollout_history)   \
+    X(migrate_plan)      \
+    X(migrate_start)     \
+    X(migrate_status)    \
+    X(hosted_status)     \
+    X(hosted_history)    \
     X(hosted_kubeconfig) \
-    X(node_status)     \
-    X(node_retry)      \
-    X(release_push)    \
-    X(release_show)    \
-    X(handoff)         \
-    X(status)          \
-    X(why)             \
-    X(wait)            \
-    X(inject)          \
-    X(sidecar)         \
-    X(install)         \
-    X(controller)      \
-    X(agent)           \
-    X(gate_run)        \
-    X(gate_watch)      \
-    X(gate_wait)       \
+    X(node_status)       \
+    X(node_retry)        \
+    X(release_push)      \
+    X(release_show)      \
+    X(handoff)           \
+    X(status)            \
+    X(why)               \
+    X(wait)              \
+    X(inject)            \
+    X(sidecar)           \
+    X(install)           \
+    X(controller)        \
+    X(agent)             \
+    X(gate_run)          \
+    X(gate_watch)        \
+    X(gate_wait)         \
     X(version)
 
 struct command {

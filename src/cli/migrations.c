@@ -14,9 +14,10 @@ char *migration_route(const json_t *object)
 {
     const json_t *from = json_at(object, "spec.from"), *to = json_at(object, "spec.to");
     bool renamed = !same(json_text_at(from, "kind"), json_text_at(to, "kind"));
-    return format("%s from %s/%s to %s/%s%s%s", json_text_at(from, "kind"), json_text_at(from, "group"),
-                  json_text_at(from, "version"), json_text_at(to, "group"), json_text_at(to, "version"),
-                  renamed ? " as " : "", renamed ? json_text_at(to, "kind") : "");
+    return format("%s from %s/%s to %s/%s%s%s", json_text_at(from, "kind"),
+                  json_text_at(from, "group"), json_text_at(from, "version"),
+                  json_text_at(to, "group"), json_text_at(to, "version"), renamed ? " as " : "",
+                  renamed ? json_text_at(to, "kind") : "");
 }
 
 static const char *phase_of(const json_t *object)
@@ -58,8 +59,9 @@ static void add_obstacles(const json_t *status, struct buf *out)
     size_t index;
     json_array_foreach (obstacles, index, obstacle) {
         buf_add_text(out, index ? "" : "\n");
-        screen_field(out, index ? "" : "Obstacles:", "%s (%s): %s", json_text_at(obstacle, "object"),
-                     json_text_at(obstacle, "reason"), json_text_at(obstacle, "message"));
+        screen_field(out, index ? "" : "Obstacles:", "%s (%s): %s",
+                     json_text_at(obstacle, "object"), json_text_at(obstacle, "reason"),
+                     json_text_at(obstacle, "message"));
     }
     if (more > 0)
         screen_field(out, "", "and %" PRId64 " more, which `baton migrate plan` lists", more);
@@ -103,8 +105,9 @@ static void print_all(const json_t *migrations)
     table_row(&table, "NAME", "KIND", "TO", "PHASE", "MIGRATED", "RETIRED", "MESSAGE", NULL);
     json_array_foreach (migrations, index, object) {
         const json_t *counts = json_at(object, "status.counts");
-        table_row(&table, json_text_at(object, "metadata.name"), json_text_at(object, "spec.from.kind"),
-                  json_text_at(object, "spec.to.group"), phase_of(object), NULL);
+        table_row(&table, json_text_at(object, "metadata.name"),
+                  json_text_at(object, "spec.from.kind"), json_text_at(object, "spec.to.group"),
+                  phase_of(object), NULL);
         table_cell(&table, "%" PRId64 "/%" PRId64, json_integer_at(counts, "migrated"),
                    json_integer_at(counts, "total"));
         table_cell(&table, "%" PRId64, json_integer_at(counts, "retired"));

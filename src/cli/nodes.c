@@ -103,7 +103,8 @@ json_t *fleet_describe(const json_t *rollouts, const json_t *records)
 
 static void add_rollout(const struct screen *screen, const json_t *rollout, struct buf *out)
 {
-    const char *phase = json_text_at(rollout, "phase"), *trouble = json_string_at(rollout, "degraded");
+    const char *phase = json_text_at(rollout, "phase"),
+               *trouble = json_string_at(rollout, "degraded");
     const char *colour = trouble                   ? RED
                          : same(phase, "UpToDate") ? GREEN
                          : same(phase, "Updating") ? CYAN
@@ -126,13 +127,15 @@ static void add_node(struct table *table, const json_t *node)
                *target = json_string_at(node, "targetVersion"),
                *stage = json_string_at(node, "stage"), *reason = json_string_at(node, "reason");
     const json_t *due = json_at(node, "due");
-    table_row(table, json_text_at(node, "name"), json_text_at(node, "rollout"), version ? version : "-",
+    table_row(table, json_text_at(node, "name"), json_text_at(node, "rollout"),
+              version ? version : "-",
               json_is_true(due)    ? (target ? target : "yes")
               : json_is_false(due) ? "no"
                                    : "unknown",
               stage ? stage : "-", NULL);
     if (reason || json_string_at(node, "message"))
-        table_cell(table, "%s%s%s", or_empty(reason), reason ? ": " : "", json_text_at(node, "message"));
+        table_cell(table, "%s%s%s", or_empty(reason), reason ? ": " : "",
+                   json_text_at(node, "message"));
 }
 
 void fleet_render(const struct screen *screen, struct buf *out)

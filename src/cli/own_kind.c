@@ -34,9 +34,11 @@ int own_open(const struct own_kind *own, struct session *session,
     return own_is_served(own, session) ? 0 : fail(err, "%s", own->no_crd);
 }
 
-json_t *own_read(const struct own_kind *own, const struct session *session, const char *name, const struct scope *scope, struct error *err)
+json_t *own_read(const struct own_kind *own, const struct session *session, const char *name,
+                 const struct scope *scope, struct error *err)
 {
-    struct watch_options all = { own->kind, session_namespace(session, own->kind, scope), .label_selector = scope ? scope->selector : NULL };
+    struct watch_options all = { own->kind, session_namespace(session, own->kind, scope),
+                                 .label_selector = scope ? scope->selector : NULL };
     if (!name)
         return object_list(session->kube, &all, NULL, err);
     json_t *object = object_get(session->kube, own->kind, all.namespace, name, err);
@@ -157,7 +159,8 @@ int own_watch(const struct own_kind *own, struct kube *kube, const char *name, c
               struct error *err)
 {
     struct viewer viewer = { own, .output = output };
-    struct following following = { own->kind, own->kind->namespaced ? kube_namespace(kube) : NULL, name, .look = look, .arg = &viewer };
+    struct following following = { own->kind, own->kind->namespaced ? kube_namespace(kube) : NULL,
+                                   name, .look = look, .arg = &viewer };
     progress_init(&viewer.progress);
     int result = object_follow(kube, &following, err);
     progress_free(&viewer.progress);

@@ -11,7 +11,7 @@ struct own_kind {
     const struct kind *kind;
     const char *noun, *command; /* "migration", and "migrate" */
     const char *no_crd;         /* the message for that */
-    const char *none; /* and for an empty list */
+    const char *none;           /* and for an empty list */
     const char *(*phase)(const json_t *object);
     /* Whether the controller has nothing left to do until a person acts. */
     bool (*has_ended)(const json_t *object);
@@ -32,7 +32,8 @@ bool own_is_served(const struct own_kind *own, const struct session *session);
 int own_open(const struct own_kind *own, struct session *session,
              const struct kube_options *options, struct error *err);
 /* An array of the one that is named, or of all. `scope` is optional. */
-json_t *own_read(const struct own_kind *own, const struct session *session, const char *name, const struct scope *scope, struct error *err);
+json_t *own_read(const struct own_kind *own, const struct session *session, const char *name,
+                 const struct scope *scope, struct error *err);
 /* Creates it, or gives its spec to the object of that name. Returns what the server made of it. */
 json_t *own_submit(const struct own_kind *own, struct kube *kube, const json_t *draft, bool dry_run,
                    struct error *err);

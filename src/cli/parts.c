@@ -6,7 +6,8 @@
 #include "node/node.h"
 #include "rollout/rollout.h"
 
-const struct part *const all_parts[] = { &part_rollout, &part_migration, &part_hosted, &part_node, NULL };
+const struct part *const all_parts[] = { &part_rollout, &part_migration, &part_hosted, &part_node,
+                                         NULL };
 
 int parts_check(const struct vec *names, struct error *err)
 {

@@ -103,9 +103,8 @@ static void add_heading(const struct screen *screen, struct buf *out)
                          : same(phase, "Progressing")                      ? CYAN
                          : same(phase, "Pending") || same(phase, "Paused") ? YELLOW
                                                                            : RED;
-    screen_field(
-        out, "Rollout:", "%s, from %s to %s", json_text_at(object, "metadata.name"),
-        json_text_at(object, "spec.from"), json_text_at(object, "spec.to"));
+    screen_field(out, "Rollout:", "%s, from %s to %s", json_text_at(object, "metadata.name"),
+                 json_text_at(object, "spec.from"), json_text_at(object, "spec.to"));
     buf_printf(out, "%-13s", "Phase:");
     screen_paint(screen, out, colour, phase);
     buf_add_char(out, '\n');
@@ -229,8 +228,7 @@ static void add_owners(const json_t *status, struct buf *out)
     table_row(&table, "OWNER", "STATE", "RESOURCES", "HEALTHY", "UNHEALTHY", NULL);
     json_array_foreach (json_at(status, "owners"), index, owner) {
         int64_t all = json_integer_at(owner, "resources"), well = json_integer_at(owner, "healthy");
-        table_row(&table, json_text_at(owner, "id"),
-                  json_text_at(owner, "state"), NULL);
+        table_row(&table, json_text_at(owner, "id"), json_text_at(owner, "state"), NULL);
         table_cell(&table, "%" PRId64, all);
         table_cell(&table, "%" PRId64, well);
         table_cell(&table, "%" PRId64, all - well);
@@ -271,8 +269,7 @@ static int by_age(const void *a, const void *b)
     const json_t *first = *(json_t *const *)a, *second = *(json_t *const *)b;
     int64_t order = status_time(first, "since") - status_time(second, "since");
     return order ? (order > 0) - (order < 0)
-                 : strcmp(json_text_at(first, "resource"),
-                          json_text_at(second, "resource"));
+                 : strcmp(json_text_at(first, "resource"), json_text_at(second, "resource"));
 }
 
 /* The oldest first, as those are what blocks. */
@@ -293,8 +290,7 @@ static void add_flights(const struct screen *screen, struct buf *out)
     for (size_t i = 0; i < MIN(flights.count, FLIGHTS_SHOWN); i++) {
         flight = flights.items[i];
         const char *name = json_text_at(flight, "resource"), *space = strchr(name, ' ');
-        table_row(&table, one_kind && space ? space + 1 : name,
-                  json_text_at(flight, "state"),
+        table_row(&table, one_kind && space ? space + 1 : name, json_text_at(flight, "state"),
                   format_age(MAX(screen->wall - status_time(flight, "since"), 0)).text,
                   json_text_at(flight, "message"), NULL);
     }
@@ -337,8 +333,7 @@ void rollouts_print(const json_t *rollouts)
     table_row(&table, "NAME", "FROM", "TO", "PHASE", "WAVE", "MOVED", "MESSAGE", NULL);
     json_array_foreach (rollouts, index, object) {
         const json_t *status = rollout_has_begun(object) ? json_at(object, "status") : NULL;
-        table_row(&table, json_text_at(object, "metadata.name"),
-                  json_text_at(object, "spec.from"),
+        table_row(&table, json_text_at(object, "metadata.name"), json_text_at(object, "spec.from"),
                   json_text_at(object, "spec.to"), rollout_phase(object), NULL);
         table_cell(&table, "%" PRId64 "/%zu", json_integer_at(status, "wave"),
                    json_array_size(json_at(object, "spec.waves")));

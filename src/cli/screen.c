@@ -30,7 +30,12 @@ void screen_phase(const struct screen *screen, struct buf *out, const char *phas
 {
     bool idle = same(phase, "Pending") || same(phase, "Paused");
     buf_printf(out, "%-13s", "Phase:");
-    screen_paint(screen, out, degraded ? RED : idle ? YELLOW : same(phase, "Completed") ? GREEN : CYAN, phase);
+    screen_paint(screen, out,
+                 degraded                   ? RED
+                 : idle                     ? YELLOW
+                 : same(phase, "Completed") ? GREEN
+                                            : CYAN,
+                 phase);
     buf_add_char(out, '\n');
 }
 

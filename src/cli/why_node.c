@@ -60,8 +60,8 @@ int explain_node(const struct session *session, const char *name, const char *ou
                            name)
                     : -1;
     }
-    json_auto_t *rollouts = own_read(&own_node_rollout, session->kube,
-                                     json_text_at(record, "spec.rollout"), err);
+    json_auto_t *rollouts =
+        own_read(&own_node_rollout, session, json_text_at(record, "spec.rollout"), NULL, err);
     if (!rollouts)
         return fail_in(err, "the rollout of the node %s", name);
     json_auto_t *records = json_build("[O]", record), *fleet = fleet_describe(rollouts, records);

@@ -48,8 +48,8 @@ static void add_nodes(struct table *table, const json_t *why, int64_t wall)
         AUTO_FREE char *when = retry_at ? relative_time(retry_at, wall) : NULL;
         table_row(table, index ? "" : "Setbacks:", NULL);
         table_cell(table, "%s (%s, %s%s): %s", json_text_at(entry, "node"),
-                   json_text_at(entry, "reason"), when ? "due again " : "failed",
-                   or_empty(when), json_text_at(entry, "message"));
+                   json_text_at(entry, "reason"), when ? "due again " : "failed", or_empty(when),
+                   json_text_at(entry, "message"));
     }
 }
 
@@ -67,8 +67,7 @@ static void print_status(const json_t *why)
         AUTO_FREE char *title = format("%s:", json_text_at(entry, "type"));
         table_row(&table, title, NULL);
         table_cell(&table, "%s (%s)%s%s", json_text_at(entry, "status"),
-                   json_text_at(entry, "reason"), is_empty(message) ? "" : ": ",
-                   or_empty(message));
+                   json_text_at(entry, "reason"), is_empty(message) ? "" : ": ", or_empty(message));
     }
     if (json_string_at(why, "request")) {
         table_row(&table, "Request:", NULL);
@@ -91,8 +90,7 @@ static void print_status(const json_t *why)
     json_array_foreach (json_at(why, "obstacles"), index, entry) {
         table_row(&table, index ? "" : "Obstacles:", NULL);
         table_cell(&table, "%s (%s): %s", json_text_at(entry, "object"),
-                   json_text_at(entry, "reason"),
-                   json_text_at(entry, "message"));
+                   json_text_at(entry, "reason"), json_text_at(entry, "message"));
     }
     add_nodes(&table, why, wall);
     json_array_foreach (json_at(why, "notes"), index, entry)

@@ -66,7 +66,7 @@ static void on_changed(const struct cached *entry, bool gone UNUSED, void *arg)
 
 static struct inventory *inventory_new(struct inventory **home, struct kube *kube)
 {
-    static const struct cache_handler handler = { extract, NULL, on_changed, .selects = true };
+    static const struct cache_handler handler = { extract, NULL, on_changed };
     /* These are found by what cannot be edited. A component that loses its label counts as gone,
      * and the apply that follows puts the label back. */
     struct watch_options options[SHELVES] = {
@@ -81,8 +81,10 @@ static struct inventory *inventory_new(struct inventory **home, struct kube *kub
     for (int i = 0; i < SHELVES; i++) {
         struct shelf *shelf = &inventory->shelves[i];
         if (i < COMPONENT_KINDS)
-            options[i] = (struct watch_options){ component_kinds[i], .label_selector = CLUSTER_LABEL };
+            options[i] =
+                (struct watch_options){ component_kinds[i], .label_selector = CLUSTER_LABEL };
         *shelf = (struct shelf){ inventory, cache_new(kube, &options[i], &handler, shelf), i };
+        cache_learn_new_objects(shelf->cache);
     }
     return inventory;
 }
@@ -94,9 +96,9 @@ struct tenant *inventory_join(struct inventory **inventory, struct kube *kube,
         *inventory = inventory_new(inventory, kube);
     AUTO_FREE char *published = published_name(cluster);
     struct tenant *tenant = NEW(struct tenant);
-    *tenant = (struct tenant){ *inventory, *observer,
-                               xstrdup(json_string_at(cluster, "metadata.uid")),
-                               .namespace = plane_namespace(cluster) };
+    *tenant =
+        (struct tenant){ *inventory, *observer, xstrdup(json_string_at(cluster, "metadata.uid")),
+                         .namespace = plane_namespace(cluster) };
     tenant->plane_key = object_key(tenant->namespace, json_string_at(cluster, "metadata.name"));
     tenant->published_key = object_key(json_string_at(cluster, "metadata.namespace"), published);
     map_put(&(*inventory)->by_uid, tenant->uid, tenant);
@@ -135,7 +137,8 @@ static json_t *whole(const struct inventory *inventory, int which, const char *k
 
 static int by_kind_and_name(const void *a, const void *b)
 {
-    const struct plane_member *first = *(struct plane_member *const *)a, *second = *(struct plane_member *const *)b;
+    const struct plane_member *first = *(struct plane_member *const *)a,
+                              *second = *(struct plane_member *const *)b;
     return first->kind != second->kind ? (int)first->kind - (int)second->kind
                                        : strcmp(first->name, second->name);
 }

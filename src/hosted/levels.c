@@ -37,7 +37,8 @@ static void delete_member(struct survey *survey, const struct plane_member *memb
 enum likeness { SAME, DRIFTED, UNKNOWN };
 
 /* Only the server knows how it defaults, rounds and merges a manifest. The verdict is kept while
- * the object stays as it is. A claim is left alone: it may have been enlarged, and cannot shrink. */
+ * the object stays as it is. A claim is left alone: it may have been enlarged, and cannot shrink.
+ */
 static enum likeness compare(struct survey *survey, const struct target_state *target,
                              const struct plane_member *member)
 {

@@ -1,11 +1,11 @@
 /* Joins the inventory, the jobs and the plan to the controller. */
 #include "base/duration.h"
 #include "base/text.h"
-#include "hosted/secrets.h"
 #include "hosted/history.h"
 #include "hosted/hosted.h"
 #include "hosted/inventory.h"
 #include "hosted/plan.h"
+#include "hosted/secrets.h"
 #include "hosted/source.h"
 #include "hosted/trials.h"
 
@@ -37,20 +37,19 @@ static struct state *state_of(struct task *task, const json_t *cluster)
 
 /* Checking a dozen keys takes tens of milliseconds, so it is done only when there is a cause. */
 static void review_secrets(struct state *state, const struct pass *pass,
-                               const struct hosted_view *view)
+                           const struct hosted_view *view)
 {
     const char *endpoint = json_string_at(pass->object, "spec.endpoint");
     AUTO_FREE char *namespace = plane_namespace(pass->object);
     AUTO_FREE char *basis =
         format("%s %s %s", json_text_at(view->pki, "metadata.resourceVersion"),
-               json_text_at(view->kubeconfigs, "metadata.resourceVersion"),
-               or_empty(endpoint));
+               json_text_at(view->kubeconfigs, "metadata.resourceVersion"), or_empty(endpoint));
     int64_t due = state->secrets.due;
     if (same(basis, state->secrets_basis) && (!due || pass->wall < due))
         return;
     secrets_free(&state->secrets);
     secrets_make(namespace, endpoint, json_at(view->pki, "data"),
-                     json_at(view->kubeconfigs, "data"), pass->wall, &state->secrets);
+                 json_at(view->kubeconfigs, "data"), pass->wall, &state->secrets);
     set_string(&state->secrets_basis, basis);
 }
 
@@ -103,8 +102,8 @@ static void plan(struct task *task, const struct pass *pass, struct plan *ret)
     AUTO_FREE char *recorded = entry_pinned(history_newest(json_at(cluster, "status")));
     /* A release that is about to be recorded is still the wanted one. */
     if (!jobs.running || same(jobs.running, recorded))
-        ret->wake_at =
-            earlier(ret->wake_at, follow_source(&state->running, jobs.running, false, task, cluster));
+        ret->wake_at = earlier(ret->wake_at,
+                               follow_source(&state->running, jobs.running, false, task, cluster));
     ret->wake_at = earlier(ret->wake_at, follow_source(&state->wanted, jobs.wanted,
                                                        jobs.wanted_refused, task, cluster));
     ret->wake_at = earlier(ret->wake_at, trials_follow(state->trials, &jobs.trials));

@@ -27,8 +27,9 @@ static void set_finalizer(struct survey *survey, bool present)
     char *patch =
         metadata_patch(json_build("{s:o}", "finalizers", finalizers),
                        version_number(json_string_at(object, "metadata.resourceVersion")));
-    struct step *step = plan_patch(survey->plan, "write the finalizer", &kind_hosted_cluster,
-                                   json_string_at(object, "metadata.namespace"), survey->name, patch);
+    struct step *step =
+        plan_patch(survey->plan, "write the finalizer", &kind_hosted_cluster,
+                   json_string_at(object, "metadata.namespace"), survey->name, patch);
     step->undoing = true;
     survey_step(survey, step);
 }
@@ -102,8 +103,8 @@ static void report_rollout(struct survey *survey)
 {
     const json_t *newest = history_newest(survey->status);
     survey_note(&survey->wait, "AwaitingComponent", "checking its components");
-    AUTO_FREE char *what = format("rolling out %s: %s", json_text_at(newest, "version"),
-                                  survey->wait.error.message);
+    AUTO_FREE char *what =
+        format("rolling out %s: %s", json_text_at(newest, "version"), survey->wait.error.message);
     AUTO_FREE char *message = is_recorded(survey) || survey->refused.reason
                                   ? xstrdup(what)
                                   : format("%s; %s waits its turn", what, survey->image);

@@ -96,7 +96,7 @@ static void write_status(struct survey *survey, json_t *status)
     AUTO_FREE char *path = kind_path(&kind_hosted_plane, survey->namespace, survey->name);
     AUTO_FREE char *status_path = format("%s/status", path);
     struct step *step = plan_step(survey->plan, "write the HostedControlPlane's status", "PATCH",
-                                  status_path, TYPE_JSON_PATCH, status_patch(plane, status));
+                                  status_path, TYPE_JSON_PATCH, status_replacement(plane, status));
     step->undoing = true;
     survey_step(survey, step);
 }

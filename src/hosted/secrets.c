@@ -256,11 +256,11 @@ static int make(struct maker *maker, struct error *err)
 }
 
 void secrets_make(const char *namespace, const char *endpoint, const json_t *pki,
-                      const json_t *kubeconfigs, int64_t wall, struct secrets *ret)
+                  const json_t *kubeconfigs, int64_t wall, struct secrets *ret)
 {
     *ret = (struct secrets){ must(pki ? json_deep_copy(pki) : json_object()),
-                                 .kubeconfigs = must(kubeconfigs ? json_deep_copy(kubeconfigs)
-                                                                 : json_object()) };
+                             .kubeconfigs =
+                                 must(kubeconfigs ? json_deep_copy(kubeconfigs) : json_object()) };
     AUTO(maker_free) struct maker maker = { ret, namespace, .wall = wall };
     struct refusal refusal = { .reason = "EndpointInvalid" };
     if (choose_names(&maker, endpoint, &refusal.error) == 0)

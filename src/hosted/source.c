@@ -104,7 +104,8 @@ static void on_secret(const struct kube_reply *reply, void *arg)
 {
     struct source *source = arg;
     struct refusal refusal = { .reason = "PullSecretInvalid" };
-    AUTO_FREE char *encoded = scan_dup(scan_get(scan_get(reply->body, "data"), ".dockerconfigjson"));
+    AUTO_FREE char *encoded =
+        scan_dup(scan_get(scan_get(reply->body, "data"), ".dockerconfigjson"));
     AUTO_BUF struct buf config = { 0 };
     source->secret_call = NULL;
     if (kube_ok(reply) && encoded && buf_add_from_base64(&config, span_of(encoded))) {
@@ -112,8 +113,9 @@ static void on_secret(const struct kube_reply *reply, void *arg)
         return;
     }
     if (kube_ok(reply))
-        error_set(&refusal.error,
-                  "it has no .dockerconfigjson; make it with `kubectl create secret docker-registry`");
+        error_set(
+            &refusal.error,
+            "it has no .dockerconfigjson; make it with `kubectl create secret docker-registry`");
     else
         kube_explain(reply, &refusal.error);
     error_wrap(&refusal.error, "the pull secret %s", source->secret_name);

@@ -17,8 +17,8 @@ bool source_is_of(const struct source *source, const char *image);
 bool source_is_pinned(const struct source *source, const char *pinned);
 struct pulled source_view(struct source *source, const char *cluster_uid,
                           const struct stamp *secrets);
-/* Pulls if it has no release or if that is in `doubt`, with a back-off that an edit of the cluster's
- * spec cuts short. Returns when to call again, by clock_now(), or 0. */
+/* Pulls if it has no release or if that is in `doubt`, with a back-off that an edit of the
+ * cluster's spec cuts short. Returns when to call again, by clock_now(), or 0. */
 int64_t source_follow(struct source *source, const json_t *cluster, bool doubt);
 
 #endif

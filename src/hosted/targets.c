@@ -53,8 +53,7 @@ void targets_make(const struct release *release, const char *cluster_uid,
         json_auto_t *object = must(json_parse(span_of(component->manifest)));
         json_t *template = json_at(object, "spec.template");
         if (json_is_object(template))
-            stamp_inputs(template, release,
-                         component->kind == COMPONENT_JOB ? "" : secrets->text);
+            stamp_inputs(template, release, component->kind == COMPONENT_JOB ? "" : secrets->text);
         set_key(object, "labels", CLUSTER_LABEL, cluster_uid);
         AUTO_FREE char *unstamped = json_text(object);
         struct target_state *target = NEW(struct target_state);

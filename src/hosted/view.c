@@ -15,8 +15,9 @@ struct stamp stamp_of(uint64_t hash)
 
 struct stamp content_stamp(struct span object)
 {
-    static const char *const paths[] = { "metadata.labels", "metadata.annotations", "spec",
-                                         "data",            "binaryData",           "immutable" };
+    static const char *const paths[] = {
+        "metadata.labels", "metadata.annotations", "spec", "data", "binaryData", "immutable"
+    };
     uint64_t hash = hash_text("");
     for (size_t i = 0; i < COUNT(paths); i++)
         hash = hash_more(hash_more(hash, span_of(paths[i])), scan_path(object, paths[i]));
@@ -49,9 +50,9 @@ void plane_member_read(enum component_kind kind, struct span object, struct plan
     struct meta meta;
     meta_read(object, &meta);
     *ret = (struct plane_member){ .kind = kind,
-                            .version = meta.version,
-                            .content = content_stamp(object),
-                            .terminating = meta.terminating };
+                                  .version = meta.version,
+                                  .content = content_stamp(object),
+                                  .terminating = meta.terminating };
     text_copy(ret->name, sizeof ret->name, meta.name);
     text_copy(ret->uid, sizeof ret->uid, meta.uid);
     scan_copy(scan_get(meta.annotations, STAMP_ANNOTATION), ret->applied.text,
@@ -63,7 +64,7 @@ void plane_member_read(enum component_kind kind, struct span object, struct plan
 }
 
 const struct plane_member *view_member(const struct hosted_view *view, enum component_kind kind,
-                                 const char *name)
+                                       const char *name)
 {
     VEC_FOREACH (const struct plane_member *, member, &view->members)
         if (member->kind == kind && same(member->name, name))

@@ -82,7 +82,7 @@ struct hosted_jobs {
 };
 
 const struct plane_member *view_member(const struct hosted_view *view, enum component_kind kind,
-                                 const char *name);
+                                       const char *name);
 /* Asks for a dry run, and returns its verdict if that is there. Borrows the trial's strings. */
 const struct verdict *view_trial(const struct hosted_view *view, const struct trial *trial,
                                  struct hosted_jobs *jobs);

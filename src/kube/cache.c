@@ -89,6 +89,11 @@ void cache_learn(struct cache *cache, struct span object)
         store(cache, key, object, &meta);
 }
 
+void cache_learn_new_objects(struct cache *cache)
+{
+    cache->narrowed = false;
+}
+
 static void on_list_begin(void *arg)
 {
     struct cache *cache = arg;
@@ -125,8 +130,8 @@ struct cache *cache_new(struct kube *kube, const struct watch_options *options,
                              arg,
                              kind_api_version(options->kind),
                              xstrdup(options->kind->kind),
-                             .narrowed = !handler->selects && (options->namespace || options->label_selector ||
-                                         options->field_selector),
+                             .narrowed = options->namespace || options->label_selector ||
+                                         options->field_selector,
                              .watch = watch_start(kube, options, &watching, cache) };
     return cache;
 }

@@ -26,8 +26,6 @@ struct cache_handler {
     /* An entry has come or changed, or, with `gone`, is about to go. After each list, and when the
      * problem changes, it is called with no entry. It must not free the cache. */
     void (*changed)(const struct cached *entry, bool gone, void *arg);
-    /* `extract` leaves out all that the watch's selectors do. See cache_learn(). */
-    bool selects;
 };
 
 struct cache *cache_new(struct kube *kube, const struct watch_options *options,
@@ -59,7 +57,9 @@ const struct cached *cache_get(const struct cache *cache, const char *key);
 const struct map *cache_entries(const struct cache *cache); /* of struct cached */
 
 /* Takes the reply to a write, so that a writer sees its own change before the watch brings
- * it. A cache with a namespace or a selector takes only objects that it holds already, unless its handler `selects`. */
+ * it. A cache with a namespace or a selector takes only objects that it holds already. */
 void cache_learn(struct cache *cache, struct span object);
+/* Lifts that limit, for a cache whose `extract` leaves out all that its selectors do. */
+void cache_learn_new_objects(struct cache *cache);
 
 #endif

@@ -76,8 +76,7 @@ static int configure(struct exec_plugin *plugin, const struct kubeconfig_entry *
         const char *name = json_string_at(value, "name");
         if (is_empty(name))
             return fail(err, "entry %zu of exec's env has no name; add one", index + 1);
-        vec_push(&plugin->environment,
-                 format("%s=%s", name, json_text_at(value, "value")));
+        vec_push(&plugin->environment, format("%s=%s", name, json_text_at(value, "value")));
     }
     return 0;
 }

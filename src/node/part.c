@@ -126,8 +126,7 @@ static void view_active(struct tracker *tracker, const json_t *object, struct no
     json_t *slot;
     size_t index;
     json_array_foreach (json_at(object, "status.active"), index, slot) {
-        const struct cached *node =
-            cache_get(tracker->nodes, json_text_at(slot, "node"));
+        const struct cached *node = cache_get(tracker->nodes, json_text_at(slot, "node"));
         const char *stage = json_string_at(slot, "stage");
         if (node && !map_get(&view->pods, node->name) && !same(stage, "Restoring") &&
             !same(stage, "Soaking"))

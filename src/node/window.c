@@ -45,10 +45,8 @@ char *window_describe(const json_t *window)
         buf_separate(&days, ", ");
         buf_add_text(&days, or_empty(json_string_value(day)));
     }
-    return format("%s %s to %s %s", days.size ? days.data : "daily",
-                  json_text_at(window, "start"),
-                  json_text_at(window, "end"),
-                  json_text_at(window, "timeZone"));
+    return format("%s %s to %s %s", days.size ? days.data : "daily", json_text_at(window, "start"),
+                  json_text_at(window, "end"), json_text_at(window, "timeZone"));
 }
 
 int local_time_in(const char *zone, int64_t wall, struct local_time *ret, struct error *err)

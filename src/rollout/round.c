@@ -176,8 +176,7 @@ void visit_members(struct round *round,
     json_t *flight;
     size_t index;
     json_array_foreach (json_object_get(round->status, "inFlight"), index, flight) {
-        struct member *member =
-            map_get(&round->view->members, json_text_at(flight, "resource"));
+        struct member *member = map_get(&round->view->members, json_text_at(flight, "resource"));
         if (member && !map_put(&visited, member->key, member))
             visit(member, flight, arg);
     }

@@ -195,7 +195,7 @@ static int start(struct controller *controller, const struct controller_options 
                                        .discovery = discovery_new(kube),
                                        .events = events_new(kube, "baton-controller"),
                                        .settings = &options->settings,
-.write_timeout = options->write_timeout,
+                                       .write_timeout = options->write_timeout,
                                        .changed = review_soon,
                                        .arg = controller };
     if (discovery_load(leadership->discovery, err) < 0 ||

@@ -278,7 +278,8 @@ static void write_status(struct task *task)
     AUTO_FREE char *object =
         kind_path(task->executor->part->kind, json_string_at(metadata, "namespace"),
                   json_string_at(metadata, "name"));
-    AUTO_FREE char *path = format("%s/status", object), *body = status_patch(task->object, task->plan.status);
+    AUTO_FREE char *path = format("%s/status", object),
+                   *body = status_replacement(task->object, task->plan.status);
     send_step(task, &(struct step){ NULL, "PATCH", TYPE_JSON_PATCH, path, .body = body }, true);
 }
 

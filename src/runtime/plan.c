@@ -72,8 +72,7 @@ bool object_is_older(const json_t *object, const json_t *other)
     static const char *const paths[] = { "metadata.creationTimestamp", "metadata.name" };
     int order = 0;
     for (size_t i = 0; !order && i < COUNT(paths); i++)
-        order = strcmp(json_text_at(object, paths[i]),
-                       json_text_at(other, paths[i]));
+        order = strcmp(json_text_at(object, paths[i]), json_text_at(other, paths[i]));
     return order < 0;
 }
 
@@ -86,7 +85,7 @@ json_t *status_begin(const struct pass *pass)
     return status;
 }
 
-char *status_patch(const json_t *object, json_t *status)
+char *status_replacement(const json_t *object, json_t *status)
 {
     json_auto_t *patch = json_build("[{s:s,s:s,s:O},{s:s,s:s,s:O}]", "op", "add", "path",
                                     "/metadata/resourceVersion", "value",

@@ -71,7 +71,7 @@ bool object_is_older(const json_t *object, const json_t *other);
 /* A copy of the object's status to edit, with observedGeneration and operatorVersion set. */
 json_t *status_begin(const struct pass *pass);
 /* A JSON patch that sets the whole status if the object is unchanged. To be freed. */
-char *status_patch(const json_t *object, json_t *status);
+char *status_replacement(const json_t *object, json_t *status);
 /* lastTransitionTime moves only when the truth does. Baton sets Available, Progressing and
  * Degraded; a change of reason in the last two is also reported as an Event. */
 void status_condition(json_t *status, const struct pass *pass, const char *type, bool truth,

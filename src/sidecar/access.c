@@ -26,7 +26,7 @@ static json_t *new_state(struct error *err)
     AUTO(key_pair_free) struct key_pair authority = { 0 }, serving = { 0 };
     struct certificate_request root = { .common_name = "baton-sidecar-ca", .days = VALID_DAYS };
     struct certificate_request leaf = { "baton-sidecar", "IP:127.0.0.1,DNS:localhost", "serverAuth",
-                                        VALID_DAYS };
+                                        .days = VALID_DAYS };
     char token[65];
     random_hex(token, sizeof token);
     if (pki_issue(&root, NULL, &authority, err) < 0 ||
@@ -38,8 +38,7 @@ static json_t *new_state(struct error *err)
 
 static SSL_CTX *tls_from(const json_t *state)
 {
-    BIO *certificate_pem =
-        must(BIO_new_mem_buf(json_text_at(state, "certificate"), -1));
+    BIO *certificate_pem = must(BIO_new_mem_buf(json_text_at(state, "certificate"), -1));
     BIO *key_pem = must(BIO_new_mem_buf(json_text_at(state, "key"), -1));
     X509 *certificate = PEM_read_bio_X509(certificate_pem, NULL, NULL, NULL);
     EVP_PKEY *key = PEM_read_bio_PrivateKey(key_pem, NULL, NULL, "");
