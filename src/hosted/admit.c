@@ -12,7 +12,7 @@ bool image_is_allowed(const struct survey *survey, const char *image, struct ref
     struct reference reference;
     struct error err;
     if (reference_parse(image, &reference, &err) < 0) {
-        survey_note(refusal, "ReferenceInvalid", "%s", err.message);
+        survey_note(refusal, "ReferenceInvalid", "%s: %s", image, err.message);
         return false;
     }
     VEC_FOREACH (const char *, allowed, survey->view->repositories)
@@ -73,6 +73,7 @@ void admit_release(struct survey *survey)
         !image_is_allowed(survey, survey->image, &survey->refused))
         return;
     survey->jobs->wanted = xstrdup(survey->image);
+    survey->jobs->awaited |= !wanted->release && !wanted->refusal;
     if (wanted->refusal)
         survey->refused = *wanted->refusal;
     else if (wanted->release && may_begin(survey))

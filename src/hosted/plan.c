@@ -177,6 +177,21 @@ static void reconcile(struct survey *survey)
     report_progress(survey);
 }
 
+/* A new leader has to pull and check everything again. Meanwhile the status that it found is better
+ * than its own, unless it has news. */
+static bool knows_less(const struct survey *survey)
+{
+    static const char *const facts[] = { "observedGeneration", "version" };
+    const json_t *old = json_at(survey->pass->object, "status");
+    for (size_t i = 0; i < COUNT(facts); i++) {
+        const json_t *before = json_at(old, facts[i]), *after = json_at(survey->status, facts[i]);
+        if (before != after && !json_equal(before, after))
+            return false;
+    }
+    return survey->jobs->awaited && json_equal(status_find_condition(old, "Available"),
+                                               status_find_condition(survey->status, "Available"));
+}
+
 static bool take_down(struct survey *survey)
 {
     if (ground_clear(survey))
@@ -216,6 +231,8 @@ void plan_hosted(const struct pass *pass, const struct hosted_view *view, struct
         survey_note(&survey.trouble, "CannotWatch", "%s", view->problem);
     } else if (held && !deleting) {
         reconcile(&survey);
+        if (knows_less(&survey))
+            return;
     } else if (!held || take_down(&survey)) {
         set_finalizer(&survey, !held);
         if (!survey.trouble.reason)

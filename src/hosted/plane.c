@@ -78,6 +78,7 @@ static void find_missing(struct survey *survey, const json_t *status, struct buf
 static bool follow_release(struct survey *survey, const char *pinned, bool rolled_out_before)
 {
     const struct pulled *running = &survey->view->running;
+    survey->jobs->awaited |= survey->jobs->running && !running->release && !running->refusal;
     if (running->refusal)
         survey_note(&survey->trouble, running->refusal->reason,
                     "the plane is left as it is, since its release cannot be read: %s",
@@ -116,21 +117,20 @@ static void report(struct survey *survey, const char *pinned, bool ground_ready)
     }
     status_condition(status, &pass, "Progressing", !before && !now,
                      before || now ? "RolledOut" : "RollingOut", "");
-    find_missing(survey, status, &survey->missing);
-    status_condition(status, &pass, "Available", !survey->missing.size,
-                     survey->missing.size ? "Unavailable" : "AsExpected",
-                     buf_text(&survey->missing));
+    AUTO_BUF struct buf missing = { 0 };
+    find_missing(survey, status, &missing);
+    status_condition(status, &pass, "Available", !missing.size,
+                     missing.size ? "Unavailable" : "AsExpected", buf_text(&missing));
     write_status(survey, status);
 }
 
 void plane_follow(struct survey *survey, const char *pinned, bool ground_ready)
 {
     const json_t *plane = survey->view->plane;
-    if (same(json_string_at(plane, "spec.releaseImage"), pinned)) {
-        report(survey, pinned, ground_ready);
-        return;
-    }
+    /* By the status that is stored: the cluster must not report what a crash could take back. */
     find_missing(survey, json_at(plane, "status"), &survey->missing);
-    if (survey->view->namespace)
+    if (same(json_string_at(plane, "spec.releaseImage"), pinned))
+        report(survey, pinned, ground_ready);
+    else if (survey->view->namespace)
         write_spec(survey, pinned);
 }

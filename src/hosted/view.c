@@ -79,7 +79,9 @@ const struct verdict *view_trial(const struct hosted_view *view, const struct tr
     *copy = (struct trial){ xstrdup(trial->key), xstrdup(trial->path), xstrdup(trial->body),
                             trial->method, trial->type };
     vec_push(&jobs->trials, copy);
-    return view->verdicts ? map_get(view->verdicts, trial->key) : NULL;
+    const struct verdict *verdict = view->verdicts ? map_get(view->verdicts, trial->key) : NULL;
+    jobs->awaited |= !verdict;
+    return verdict;
 }
 
 void hosted_jobs_free(struct hosted_jobs *jobs)

@@ -79,6 +79,7 @@ struct hosted_jobs {
     char *running, *wanted; /* the images to pull */
     bool wanted_refused;    /* so its tag may be mended: pull it again now and then */
     struct vec trials;
+    bool awaited; /* one of these has no result yet */
 };
 
 const struct plane_member *view_member(const struct hosted_view *view, enum component_kind kind,

@@ -195,7 +195,7 @@ def test_a_kill_after_each_write_leaves_the_history_right(idle, sandbox, cluster
     for image in (idle.publish("1.1.0"), None):
         while not hosted.is_complete():
             lives += 1
-            assert lives < 100, hosted.status()
+            assert lives < 60, hosted.status()
             written.clear()
             ticket.release()
             idle.start_controller(kubeconfig=kubeconfig)
@@ -302,14 +302,20 @@ def test_a_certificate_near_its_end_is_renewed_and_the_pods_roll(hosting, sandbo
 
     def signed_for(name, authority, days):
         issuer = ["-CA", f"{authority}.crt", "-CAkey", f"{authority}.key"]
-        return openssl("x509", "-in", f"{name}.crt", *issuer, "-days", str(days)).encode()
+        copied = ["-copy_extensions", "copy"]
+        own = ["-in", f"{name}.crt", "-key", f"{name}.key", "-ext", "subjectAltName"]
+        request = openssl("x509", "-x509toreq", *own, *copied)
+        return openssl("x509", "-req", *issuer, *copied, "-days", days, input=request).encode()
 
     def verify(certificate, host):
         checks = ["-x509_strict", "-purpose", "sslserver", "-verify_hostname", host]
         openssl("verify", "-CAfile", "ca.crt", *checks, input=certificate)
         openssl("x509", "-checkend", str(360 * 86400), input=certificate)
 
-    lasting, ending = signed_for("etcd-server", "etcd-ca", 100), signed_for("apiserver", "ca", 80)
+    lasting, ending = (
+        signed_for("etcd-server", "etcd-ca", "99"),
+        signed_for("apiserver", "ca", "80"),
+    )
     set_secret(cluster.plane, "pki", "etcd-server.crt", lasting)
     set_secret(cluster.plane, "pki", "apiserver.crt", ending)
     cluster.until(lambda: secret_data(cluster.plane, "pki")["apiserver.crt"] != ending, "renewal")
@@ -358,7 +364,7 @@ def test_a_bad_release_is_named_and_the_plane_and_its_neighbours_carry_on(hostin
         (f"{registry.host}/planes/none:1", "ImageNotFound", "planes/none"),
         (bad("corrupt", corrupt=True), "DigestMismatch", "10_store.yaml"),
         (bad("private", login=("u", "p")), "LoginRefused", registry.host),
-        (bad("huge", {"10_a.yaml": "#" * 9_000_000}), "ReleaseTooLarge", "planes/huge"),
+        (bad("huge", {"10_a.yaml": "#" * 9_000_000}), "ReleaseTooLarge", "larger than the limit"),
         (bad("broken", {"10_a.yaml": "a: [\n"}), "ReleaseInvalid", "10_a.yaml"),
         (bad("secret", {"10_a.yaml": manifest(SECRETS, "s")}), "KindForbidden", "Secret"),
         (outsider, "RepositoryNotAllowed", "--release-repository"),
@@ -375,7 +381,9 @@ def test_a_bad_release_is_named_and_the_plane_and_its_neighbours_carry_on(hostin
     assert len(component_writes(hosting, cluster)) == before
     assert not registry.requests_to("planes-other/tiny")
     assert "skips a minor" in baton("hosted", "status", "c", "-w", status=1).stderr
-    wait_for(lambda: "DigestMismatch" in [e["reason"] for e in hosting.api.list(EVENTS)], "an Event")
+    wait_for(
+        lambda: "DigestMismatch" in [e["reason"] for e in hosting.api.list(EVENTS)], "an Event"
+    )
 
     # A tag that is pushed again is taken up without an edit.
     bad("skips")
@@ -441,7 +449,9 @@ def test_deletion_keeps_the_volumes_unless_asked(hosting):
     api.delete(CLUSTERS, dropped.name)
     wait_for(lambda: not api.find(CLUSTERS, kept.name), "the cluster to go")
     assert not any(map(kept.plane.list, (DEPLOYMENTS, STATEFUL_SETS, SERVICES, PLANES)))
-    assert kept.plane.find(SECRETS, "pki") and not api.find(SECRETS, f"{kept.name}-admin-kubeconfig")
+    assert kept.plane.find(SECRETS, "pki") and not api.find(
+        SECRETS, f"{kept.name}-admin-kubeconfig"
+    )
     assert "deletionTimestamp" not in kept.plane.get(VOLUME_CLAIMS, "data")["metadata"]
     assert api.get(NAMESPACES, kept.namespace)["status"]["phase"] == "Active"
 
