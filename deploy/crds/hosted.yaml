@@ -60,7 +60,8 @@ spec:
                       type: string
                       minLength: 1
                       maxLength: 512
-                      pattern: ^[!-~]+$
+                      # No @ but a digest's, so that a password is never stored and reported.
+                      pattern: ^[!-?A-~]+(@sha256:[0-9a-f]{64})?$
                 pullSecret:
                   description: The login for the release's registry. It is not given to the pods.
                   type: object
@@ -127,13 +128,20 @@ spec:
                 phase:
                   description: Pending, RollingOut, Completed, Unavailable, Blocked, Paused or Deleting.
                   type: string
-                deadline: {type: string, format: date-time, description: When the rollout or deletion is overdue.}
+                deadline: {type: string, format: date-time, description: "When the rollout, repair or deletion is overdue."}
                 namespace: {type: string, description: Where the control plane runs.}
                 kubeconfig:
                   description: The administrator's kubeconfig, once it is published.
                   type: object
                   properties:
                     name: {type: string, description: "A Secret in this namespace, with the key kubeconfig."}
+                repairs:
+                  description: The latest run of drift repairs.
+                  type: object
+                  properties:
+                    last: {type: string, description: The component.}
+                    count: {type: integer, description: How many came within a minute of one another.}
+                    time: {type: string, format: date-time}
                 components:
                   description: The Deployments, StatefulSets and Jobs of the newest release, in order.
                   type: array

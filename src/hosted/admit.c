@@ -12,7 +12,7 @@ bool image_is_allowed(const struct survey *survey, const char *image, struct ref
     struct reference reference;
     struct error err;
     if (reference_parse(image, &reference, &err) < 0) {
-        survey_note(refusal, "ReferenceInvalid", "%s: %s", image, err.message);
+        survey_note(refusal, "ReferenceInvalid", "spec.release.image: %s", err.message);
         return false;
     }
     VEC_FOREACH (const char *, allowed, survey->view->repositories)
@@ -28,6 +28,9 @@ bool image_is_allowed(const struct survey *survey, const char *image, struct ref
 static bool server_accepts(struct survey *survey, const struct target_state *target)
 {
     const struct component *component = target->component;
+    if (component->kind == COMPONENT_CLAIM &&
+        view_member(survey->view, component->kind, component->name))
+        return true;
     AUTO_FREE char *key = format("admit %s", target->stamp.text), *path = NULL, *body = NULL;
     AUTO_FREE char *title = component_title(component->kind, component->name);
     target_request(survey, target, component->kind == COMPONENT_JOB ? TRIAL_JOB : component->name,
@@ -44,7 +47,7 @@ static bool server_accepts(struct survey *survey, const struct target_state *tar
     return false;
 }
 
-static bool may_begin(struct survey *survey)
+static bool passes_checks(struct survey *survey)
 {
     const struct pulled *wanted = &survey->view->wanted;
     const json_t *annotations = json_at(survey->pass->object, "metadata.annotations");
@@ -66,17 +69,17 @@ static bool may_begin(struct survey *survey)
     return accepted;
 }
 
-void admit_release(struct survey *survey)
+bool release_may_begin(struct survey *survey)
 {
     const struct pulled *wanted = &survey->view->wanted;
     if (same(json_string_at(history_newest(survey->status), "image"), survey->image) ||
         !image_is_allowed(survey, survey->image, &survey->refused))
-        return;
+        return false;
     survey->jobs->wanted = xstrdup(survey->image);
     survey->jobs->awaited |= !wanted->release && !wanted->refusal;
     if (wanted->refusal)
         survey->refused = *wanted->refusal;
-    else if (wanted->release && may_begin(survey))
-        history_begin(survey->status, survey->image, wanted->release, survey->pass->wall);
+    bool passed = wanted->release && passes_checks(survey);
     survey->jobs->wanted_refused = survey->refused.reason != NULL;
+    return passed;
 }

@@ -141,6 +141,9 @@ static int check_spec(enum component_kind kind, const json_t *spec, struct error
                          "time that it is deleted; remove the field");
     if (kind == COMPONENT_DEPLOYMENT && json_is_true(json_at(spec, "paused")))
         return fail(err, "spec.paused is set, so it would never finish rolling out; remove it");
+    if (kind == COMPONENT_SERVICE && json_array_size(json_at(spec, "externalIPs")))
+        return fail(err, "spec.externalIPs is set, which would capture the whole cluster's traffic "
+                         "to those addresses; remove it");
     return kind == COMPONENT_STATEFUL_SET ? check_stateful_set(spec, err) : 0;
 }
 

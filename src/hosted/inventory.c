@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#define LARGEST_KUBECONFIG (32 * KIB)
+
 /* The components' caches come first, by their kind. */
 enum { NAMESPACES = COMPONENT_KINDS, PLANES, PKIS, KUBECONFIGS, PUBLISHED, SHELVES };
 
@@ -35,11 +37,26 @@ static bool belongs(int which, struct span object, const struct meta *meta)
     return which >= COMPONENT_KINDS || scan_equals(scan_get(meta->labels, CLUSTER_LABEL), uid);
 }
 
+/* Anybody can make a Secret of that type, so little is kept of it. */
+static char *trim_published(struct span secret, const struct meta *meta)
+{
+    struct span data = scan_path(secret, "data." PUBLISHED_KEY);
+    AUTO_FREE char *kubeconfig = data.size <= LARGEST_KUBECONFIG ? scan_dup(data) : NULL;
+    json_auto_t *kept =
+        json_build("{s:{s:s,s:s,s:s,s:o,s:s*},s:{s:s*}}", "metadata", "namespace", meta->namespace,
+                   "name", meta->name, "uid", meta->uid, "resourceVersion",
+                   json_sprintf("%lld", (long long)meta->version), "deletionTimestamp",
+                   meta->terminating ? "" : NULL, "data", PUBLISHED_KEY, kubeconfig);
+    return json_text(kept);
+}
+
 static void *extract(struct span object, const struct meta *meta, const void *old UNUSED, void *arg)
 {
     const struct shelf *shelf = arg;
     if (!belongs(shelf->which, object, meta))
         return NULL;
+    if (shelf->which == PUBLISHED)
+        return trim_published(object, meta);
     if (shelf->which >= COMPONENT_KINDS)
         return xstrndup(object.data, object.size);
     struct plane_member *member = NEW(struct plane_member);

@@ -1,8 +1,12 @@
 #include <limits.h>
 
+#include "base/duration.h"
 #include "base/text.h"
 #include "hosted/survey.h"
 #include "kube/client.h"
+
+#define FREE_REPAIRS 10 /* in a row, each within a minute of the last */
+#define REPAIR_PAUSE (30 * SECOND)
 
 void target_request(const struct survey *survey, const struct target_state *target,
                     const char *name, int64_t version, char **ret_path, char **ret_body)
@@ -37,16 +41,13 @@ static void delete_member(struct survey *survey, const struct plane_member *memb
 enum likeness { SAME, DRIFTED, UNKNOWN };
 
 /* Only the server knows how it defaults, rounds and merges a manifest. The verdict is kept while
- * the object stays as it is. A claim is left alone: it may have been enlarged, and cannot shrink.
- */
+ * the object stays as it is. */
 static enum likeness compare(struct survey *survey, const struct target_state *target,
                              const struct plane_member *member)
 {
-    if (member->kind == COMPONENT_CLAIM)
-        return SAME;
     AUTO_FREE char *key = format("compare %s %s", target->stamp.text, member->content.text);
     AUTO_FREE char *path = NULL, *body = NULL;
-    target_request(survey, target, member->name, 0, &path, &body);
+    target_request(survey, target, member->name, member->version, &path, &body);
     const struct verdict *verdict = view_trial(
         survey->view, &(struct trial){ key, path, body, "PATCH", TYPE_APPLY_PATCH }, survey->jobs);
     if (verdict && verdict->outcome == TRIAL_UNANSWERED)
@@ -55,6 +56,32 @@ static enum likeness compare(struct survey *survey, const struct target_state *t
     if (!verdict || verdict->outcome == TRIAL_UNANSWERED)
         return UNKNOWN;
     return same(verdict->content.text, member->content.text) ? SAME : DRIFTED;
+}
+
+/* Whoever else keeps a field, as an autoscaler does, is not fought at full speed. */
+static void repair(struct survey *survey, const struct target_state *target,
+                   const struct plane_member *member, const char *title)
+{
+    const json_t *old = json_at(survey->pass->object, "status.repairs");
+    int64_t wall = survey->pass->wall, last = status_time(old, "time");
+    int64_t count = wall - last < MINUTE ? json_integer_at(old, "count") : 0;
+    if (count >= FREE_REPAIRS)
+        survey_note(&survey->trouble, "DriftRecurs",
+                    "something keeps changing %s; its managedFields say what. Stop that, or leave "
+                    "the field out of the release",
+                    title);
+    if (survey->paused || (count >= FREE_REPAIRS && wall < last + REPAIR_PAUSE)) {
+        plan_wake_at(survey->plan, survey->pass, last + REPAIR_PAUSE);
+        return;
+    }
+    apply(survey, target, member, title);
+    /* One that fails has the executor's back-off. */
+    const struct vec *steps = &survey->plan->steps;
+    if (pass_failure(survey->pass, ((const struct step *)steps->items[steps->count - 1])->name))
+        return;
+    json_t *repairs = json_build("{s:s,s:I}", "last", title, "count", (json_int_t)(count + 1));
+    status_set_time(repairs, "time", wall);
+    json_object_set_new(survey->status, "repairs", repairs);
 }
 
 struct standing {
@@ -67,7 +94,7 @@ static struct standing follow_applied(struct survey *survey, const struct target
 {
     enum likeness likeness = compare(survey, target, member);
     if (likeness == DRIFTED) {
-        apply(survey, target, member, title);
+        repair(survey, target, member, title);
         return (struct standing){ "Updating", "it was changed, and is being put back", false };
     }
     if (member->failed)
@@ -86,6 +113,9 @@ static struct standing follow(struct survey *survey, const struct target_state *
         view_member(survey->view, target->component->kind, target->component->name);
     if (member && member->terminating)
         return (struct standing){ "Updating", "it is being deleted, and is then made anew", false };
+    /* It may have been enlarged since, and cannot shrink. */
+    if (member && member->kind == COMPONENT_CLAIM)
+        return (struct standing){ "Ready", NULL, true };
     if (member && same(member->applied.text, target->stamp.text))
         return follow_applied(survey, target, member, title);
     if (!its_turn && (member || !rolled_out_before))

@@ -99,11 +99,8 @@ static void plan(struct task *task, const struct pass *pass, struct plan *ret)
     if (!view.listed || view.problem)
         return;
 
-    AUTO_FREE char *recorded = entry_pinned(history_newest(json_at(cluster, "status")));
-    /* A release that is about to be recorded is still the wanted one. */
-    if (!jobs.running || same(jobs.running, recorded))
-        ret->wake_at = earlier(ret->wake_at,
-                               follow_source(&state->running, jobs.running, false, task, cluster));
+    ret->wake_at =
+        earlier(ret->wake_at, follow_source(&state->running, jobs.running, false, task, cluster));
     ret->wake_at = earlier(ret->wake_at, follow_source(&state->wanted, jobs.wanted,
                                                        jobs.wanted_refused, task, cluster));
     ret->wake_at = earlier(ret->wake_at, trials_follow(state->trials, &jobs.trials));

@@ -76,9 +76,13 @@ static void report_available(struct survey *survey)
 
 static void report_degraded(const struct survey *survey)
 {
-    const struct refusal *cause = survey->refused.reason ? &survey->refused : &survey->trouble;
-    set_condition(survey, "Degraded", cause->reason != NULL,
-                  cause->reason ? cause->reason : "AsExpected", cause->error.message);
+    const struct refusal *refused = &survey->refused, *trouble = &survey->trouble;
+    const char *reason = trouble->reason ? trouble->reason : "AsExpected";
+    AUTO_FREE char *message =
+        format("%s%s%s", refused->error.message,
+               refused->reason && trouble->reason ? "; besides, " : "", trouble->error.message);
+    set_condition(survey, "Degraded", refused->reason || trouble->reason,
+                  refused->reason ? refused->reason : reason, message);
 }
 
 static void report_phase(const struct survey *survey, const char *phase, bool progressing,
@@ -116,11 +120,29 @@ static void report_rollout(struct survey *survey)
     watch_deadline(survey, status_time(newest, "startedTime"), what, way_out);
 }
 
+/* It does not hold the upgrade gate, which a plane that stays sick would never give back. */
+static void report_repair(struct survey *survey, const char *phase)
+{
+    const json_t *old = json_at(survey->pass->object, "status");
+    int64_t began = survey->pass->wall;
+    if (same(json_string_at(status_find_condition(old, "Progressing"), "reason"), "Repairing") &&
+        status_time(old, "deadline"))
+        began = status_time(old, "deadline") -
+                json_duration_at(survey->pass->object, "spec.progressDeadline");
+    AUTO_FREE char *way_out = format("look at the pods in %s", survey->namespace);
+    report_phase(survey, phase, false, "Repairing", survey->wait.error.message);
+    watch_deadline(survey, began, survey->wait.error.message, way_out);
+}
+
 static void report_progress(struct survey *survey)
 {
     const json_t *newest = history_newest(survey->status);
     AUTO_FREE char *checking = format("fetching and checking %s", survey->image);
     AUTO_FREE char *done = format("%s is rolled out", json_text_at(newest, "version"));
+    const char *at_rest = survey->missing.size ? "Unavailable" : "Completed";
+    if (newest && !entry_is_partial(newest) && survey->missing.size)
+        survey_note(&survey->trouble, "Unavailable", "%s", buf_text(&survey->missing));
+    json_object_del(survey->status, "deadline");
     if (survey->paused)
         report_phase(survey, "Paused", false, "Paused",
                      "spec.paused stops rollouts, repairs and renewals");
@@ -130,22 +152,46 @@ static void report_progress(struct survey *survey)
         report_phase(survey, "Blocked", false, "Blocked", survey->refused.error.message);
     else if (!is_recorded(survey))
         report_phase(survey, "Pending", true, "Checking", checking);
-    else if (survey->missing.size)
-        report_phase(survey, "Unavailable", false, "RolledOut", done);
+    else if (survey->wait.reason)
+        report_repair(survey, at_rest);
     else
-        report_phase(survey, "Completed", false, "RolledOut", done);
-    if (newest && !entry_is_partial(newest) && survey->missing.size)
-        survey_note(&survey->trouble, "Unavailable", "%s", buf_text(&survey->missing));
+        report_phase(survey, at_rest, false, "RolledOut", done);
 }
 
-static void follow_history(struct survey *survey, const char *pinned)
+/* The status that it had stands, but must not pass for that of a new spec. */
+static void report_blind(struct survey *survey)
 {
+    survey_note(&survey->trouble, "CannotWatch", "%s", survey->view->problem);
+    if (!is_recorded(survey) && !entry_is_partial(history_newest(survey->status)))
+        report_phase(survey, "Pending", false, "CannotWatch", survey->view->problem);
+}
+
+static void follow_newest(struct survey *survey)
+{
+    const json_t *newest = history_newest(survey->status);
+    AUTO_FREE char *pinned = entry_pinned(newest);
+    if (!pinned) {
+        buf_add_text(&survey->missing, "the control plane has not been rolled out yet");
+        return;
+    }
     if (image_is_allowed(survey, pinned, &survey->trouble))
         survey->jobs->running = xstrdup(pinned);
     bool ready = ground_namespace(survey) && ground_secrets(survey);
     if (ready)
         ground_publish(survey);
-    plane_follow(survey, pinned, ready);
+    if (plane_follow(survey, pinned, ready) && entry_is_partial(newest))
+        history_complete(survey->status, survey->pass->wall);
+}
+
+/* What was planned and found so far is of the release before. */
+static void begin_release(struct survey *survey)
+{
+    history_begin(survey->status, survey->image, survey->view->wanted.release, survey->pass->wall);
+    AUTO_FREE char *pinned = entry_pinned(history_newest(survey->status));
+    plan_drop_steps(survey->plan);
+    json_object_del(survey->status, "components");
+    survey->wait = survey->trouble = (struct refusal){ 0 };
+    plane_assign(survey, pinned);
 }
 
 static void keep_only_bookkeeping(struct plan *plan)
@@ -157,19 +203,9 @@ static void keep_only_bookkeeping(struct plan *plan)
 
 static void reconcile(struct survey *survey)
 {
-    const json_t *newest = history_newest(survey->status);
-    AUTO_FREE char *before = entry_pinned(newest);
-    if (entry_is_partial(newest) && plane_has_rolled_out(survey->view->plane, before))
-        history_complete(survey->status, survey->pass->wall);
-    admit_release(survey);
-
-    /* The view's `running` is of the entry before, if one has just begun; but then the plane's spec
-     * differs too, and is all that is written. */
-    AUTO_FREE char *pinned = entry_pinned(history_newest(survey->status));
-    if (pinned)
-        follow_history(survey, pinned);
-    else
-        buf_add_text(&survey->missing, "the control plane has not been rolled out yet");
+    follow_newest(survey);
+    if (release_may_begin(survey))
+        begin_release(survey);
     if (survey->paused)
         keep_only_bookkeeping(survey->plan);
     status_set_text(survey->status, "namespace", survey->view->namespace ? survey->namespace : "");
@@ -181,7 +217,7 @@ static void reconcile(struct survey *survey)
  * than its own, unless it has news. */
 static bool knows_less(const struct survey *survey)
 {
-    static const char *const facts[] = { "observedGeneration", "version" };
+    static const char *const facts[] = { "observedGeneration", "version", "repairs" };
     const json_t *old = json_at(survey->pass->object, "status");
     for (size_t i = 0; i < COUNT(facts); i++) {
         const json_t *before = json_at(old, facts[i]), *after = json_at(survey->status, facts[i]);
@@ -226,9 +262,8 @@ void plan_hosted(const struct pass *pass, const struct hosted_view *view, struct
     if ((deleting && !held) || (!view->listed && !view->problem))
         return;
     plan->independent = true;
-    json_object_del(survey.status, "deadline");
     if (view->problem) {
-        survey_note(&survey.trouble, "CannotWatch", "%s", view->problem);
+        report_blind(&survey);
     } else if (held && !deleting) {
         reconcile(&survey);
         if (knows_less(&survey))

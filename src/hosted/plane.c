@@ -10,7 +10,7 @@ static bool holds(const json_t *plane, const char *type, const char *truth)
 
 /* The images alone would not do: after a stuck rollout is superseded by the release before it, they
  * agree again while the pods do not. */
-bool plane_has_rolled_out(const json_t *plane, const char *pinned)
+static bool plane_has_rolled_out(const json_t *plane, const char *pinned)
 {
     return plane && pinned && same(json_string_at(plane, "spec.releaseImage"), pinned) &&
            same(json_string_at(plane, "status.releaseImage"), pinned) &&
@@ -19,9 +19,11 @@ bool plane_has_rolled_out(const json_t *plane, const char *pinned)
            holds(plane, "Progressing", "False");
 }
 
-static void write_spec(struct survey *survey, const char *pinned)
+void plane_assign(struct survey *survey, const char *pinned)
 {
     const json_t *old = survey->view->plane;
+    if (!survey->view->namespace || same(json_string_at(old, "spec.releaseImage"), pinned))
+        return;
     AUTO_FREE char *api_version = kind_api_version(&kind_hosted_plane);
     AUTO_FREE char *path =
         kind_path(&kind_hosted_plane, survey->namespace, old ? survey->name : NULL);
@@ -40,20 +42,22 @@ static json_t *servers_of(const struct release *release)
     json_t *titles = json_array();
     VEC_FOREACH (const struct component *, component, &release->components) {
         AUTO_FREE char *title = component_title(component->kind, component->name);
-        if (component->kind == COMPONENT_DEPLOYMENT || component->kind == COMPONENT_STATEFUL_SET)
+        if ((component->kind == COMPONENT_DEPLOYMENT ||
+             component->kind == COMPONENT_STATEFUL_SET) &&
+            scan_integer(scan_path(span_of(component->manifest), "spec.replicas"), 1) > 0)
             json_array_append_new(titles, json_string(title));
     }
     return titles;
 }
 
-static bool is_serving(const struct hosted_view *view, const char *title)
+static const struct plane_member *find_titled(const struct hosted_view *view, const char *title)
 {
     VEC_FOREACH (const struct plane_member *, member, &view->members) {
         AUTO_FREE char *other = component_title(member->kind, member->name);
         if (same(other, title))
-            return member->serving;
+            return member;
     }
-    return false;
+    return NULL;
 }
 
 /* By the workloads of the last release that was rolled out: one that a later release adds is not
@@ -68,7 +72,10 @@ static void find_missing(struct survey *survey, const json_t *status, struct buf
         buf_add_text(missing, "the control plane has not been rolled out yet");
     json_array_foreach (json_at(status, "workloads"), index, item) {
         const char *title = or_empty(json_string_value(item));
-        if (is_serving(survey->view, title) || (released && !json_array_has(released, title)))
+        const struct plane_member *member = find_titled(survey->view, title);
+        bool pruned =
+            (!member || member->terminating) && released && !json_array_has(released, title);
+        if (pruned || (member && member->serving))
             continue;
         buf_separate(missing, "; ");
         buf_printf(missing, "%s is not available", title);
@@ -85,7 +92,8 @@ static bool follow_release(struct survey *survey, const char *pinned, bool rolle
                     running->refusal->error.message);
     if (running->release)
         return levels_follow(survey, rolled_out_before);
-    survey_note(&survey->wait, "Pulling", "fetching %s", pinned);
+    if (!running->refusal)
+        survey_note(&survey->wait, "Pulling", "fetching %s", pinned);
     return false;
 }
 
@@ -102,7 +110,7 @@ static void write_status(struct survey *survey, json_t *status)
     survey_step(survey, step);
 }
 
-static void report(struct survey *survey, const char *pinned, bool ground_ready)
+static bool report(struct survey *survey, const char *pinned, bool ground_ready)
 {
     const struct hosted_view *view = survey->view;
     struct pass pass = *survey->pass;
@@ -122,15 +130,16 @@ static void report(struct survey *survey, const char *pinned, bool ground_ready)
     status_condition(status, &pass, "Available", !missing.size,
                      missing.size ? "Unavailable" : "AsExpected", buf_text(&missing));
     write_status(survey, status);
+    return before && now;
 }
 
-void plane_follow(struct survey *survey, const char *pinned, bool ground_ready)
+bool plane_follow(struct survey *survey, const char *pinned, bool ground_ready)
 {
     const json_t *plane = survey->view->plane;
     /* By the status that is stored: the cluster must not report what a crash could take back. */
     find_missing(survey, json_at(plane, "status"), &survey->missing);
     if (same(json_string_at(plane, "spec.releaseImage"), pinned))
-        report(survey, pinned, ground_ready);
-    else if (survey->view->namespace)
-        write_spec(survey, pinned);
+        return report(survey, pinned, ground_ready);
+    plane_assign(survey, pinned);
+    return false;
 }

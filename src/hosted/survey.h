@@ -35,8 +35,8 @@ char *component_title(enum component_kind kind, const char *name);
 
 /* False, with the cause in *refusal, unless the controller may use this image. */
 bool image_is_allowed(const struct survey *survey, const char *image, struct refusal *refusal);
-/* Records the spec's release in the history once it has been checked and its turn has come. */
-void admit_release(struct survey *survey);
+/* Whether the spec names a new release, which has been checked and whose turn has come. */
+bool release_may_begin(struct survey *survey);
 
 /* Each plans what is lacking, and says whether it is all in place. */
 bool ground_namespace(struct survey *survey);
@@ -45,9 +45,10 @@ void ground_publish(struct survey *survey);
 /* True once nothing is left to take down. */
 bool ground_clear(struct survey *survey);
 
-/* Whether the HostedControlPlane reports that it has rolled out this image. */
-bool plane_has_rolled_out(const json_t *plane, const char *pinned);
-void plane_follow(struct survey *survey, const char *pinned, bool ground_ready);
+/* Gives the HostedControlPlane this image, unless it has that. */
+void plane_assign(struct survey *survey, const char *pinned);
+/* The same, and rolls it out. True if the stored status says that this is done, and it still is. */
+bool plane_follow(struct survey *survey, const char *pinned, bool ground_ready);
 
 /* True if every component is as the release says and ready, and nothing is left to prune. */
 bool levels_follow(struct survey *survey, bool rolled_out_before);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #define AT_ONCE 8
+#define CONFLICT_PAUSE 100
 #define LONGEST_BACK_OFF (30 * SECOND)
 
 struct trials {
@@ -21,7 +22,7 @@ struct run {
     struct kube_call *call;
     struct verdict verdict;
     int64_t next_at, back_off; /* next_at is 0 once it has passed */
-    bool asked;
+    bool asked, creates;
 };
 
 struct trials *trials_new(struct kube *kube, void (*changed)(void *arg), void *arg)
@@ -90,6 +91,12 @@ static void on_reply(const struct kube_reply *reply, void *arg)
     struct trials *trials = run->trials;
     run->call = NULL;
     trials->under_way--;
+    /* The object has changed since it was seen, so this says nothing of what was asked. */
+    if (!run->creates && reply->status == 409) {
+        run->next_at = clock_now() + CONFLICT_PAUSE;
+        trials->changed(trials->arg);
+        return;
+    }
     free(run->verdict.message);
     run->verdict = judge(reply);
     map_put(&trials->verdicts, run->key, &run->verdict);
@@ -106,6 +113,7 @@ static void start(struct run *run, const struct trial *trial)
     buf_add_query(&path, "fieldManager", "baton");
     struct kube_request request = { trial->method, buf_text(&path), .content_type = trial->type,
                                     .body = span_of(trial->body) };
+    run->creates = same(trial->method, "POST");
     run->call = kube_fetch(run->trials->kube, &request, on_reply, run);
     run->trials->under_way++;
 }

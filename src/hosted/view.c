@@ -42,7 +42,7 @@ static void judge_workload(struct span object, struct plane_member *member)
     int64_t ready = scan_integer(scan_path(object, "status.readyReplicas"), 0);
     member->health = workload_health(component_kinds[member->kind], object);
     /* What keeps state, as etcd does, is taken to need a quorum. */
-    member->serving = !wanted || ready > (member->kind == COMPONENT_STATEFUL_SET ? wanted / 2 : 0);
+    member->serving = ready > (member->kind == COMPONENT_STATEFUL_SET ? wanted / 2 : 0);
 }
 
 void plane_member_read(enum component_kind kind, struct span object, struct plane_member *ret)

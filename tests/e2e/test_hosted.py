@@ -132,6 +132,37 @@ def test_a_release_is_never_completed_on_the_readiness_of_the_one_before(hosting
     assert not cluster.is_complete()
 
 
+def test_another_name_of_the_running_release_is_not_completed_while_that_is_down(hosting):
+    cluster = hosting.running(hosting.publish("1.0.0"))
+    cluster.ready(DEPLOYMENTS, "api", ready=0)
+    cluster.set(hosting.publish("1.0.0", name="planes/tiny:alias"))
+    cluster.wait_saying("rolling out 1.0.0: waiting for Deployment/api")
+    assert cluster.history() == [("1.0.0", PARTIAL), ("1.0.0", DONE)]
+
+
+def test_a_second_writer_is_named_and_not_fought(hosting):
+    files = tiny("1") | {"05_a.yaml": manifest(CONFIG_MAPS, "conf", data={"a": "1"})}
+    cluster = hosting.running(hosting.publish("1.0.0", files))
+
+    def named():
+        cluster.plane.patch(CONFIG_MAPS, "conf", {"data": {"a": "2"}})
+        return cluster.condition("Degraded").get("reason") == "DriftRecurs"
+
+    cluster.until(named, "DriftRecurs")
+    assert "ConfigMap/conf" in cluster.wait_degraded("DriftRecurs")
+    assert len(hosting.audit.writes(user="baton", name="conf")) <= 12
+
+
+def test_a_claim_that_exists_never_holds_up_a_release(hosting):
+    cluster = hosting.running(hosting.publish("1.0.0", tiny("1") | {"05_a.yaml": CLAIM}))
+    smaller = CLAIM | {"spec": CLAIM["spec"] | {"resources": {"requests": {"storage": "1Mi"}}}}
+    cluster.set(hosting.publish("1.1.0", tiny("2") | {"05_a.yaml": smaller}))
+    cluster.complete()
+    assert (
+        cluster.plane.get(VOLUME_CLAIMS, "data")["spec"]["resources"] == CLAIM["spec"]["resources"]
+    )
+
+
 def test_a_stuck_rollout_is_superseded_by_force_and_stays_partial(hosting):
     a, b = hosting.publish("1.0.0"), hosting.publish("1.1.0")
     cluster = hosting.running(a)
@@ -329,6 +360,8 @@ def test_a_certificate_near_its_end_is_renewed_and_the_pods_roll(hosting, sandbo
         return cluster.plane.get(resource, name)["metadata"]["generation"]
 
     cluster.until(lambda: generation(STATEFUL_SETS, "store") > 1, "the first level to roll")
+    cluster.edit(progressDeadline="1s")
+    assert "StatefulSet/store" in cluster.wait_degraded("ProgressDeadlineExceeded")
     assert generation(DEPLOYMENTS, "api") == 1
     cluster.until(lambda: cluster.all_ready() or generation(DEPLOYMENTS, "api") > 1, "the second")
 
@@ -371,7 +404,7 @@ def test_a_bad_release_is_named_and_the_plane_and_its_neighbours_carry_on(hostin
         (bad("typo", with_api(hostNetwrok=True)), "ReleaseRejected", "hostNetwrok"),
         (bad("unsafe", with_api(hostNetwork=True)), "PodSecurityViolated", "hostNetwork"),
         (bad("invalid", with_api(dnsPolicy="Any")), "ReleaseRejected", "dnsPolicy"),
-        ("tiny", "ReferenceInvalid", "tiny"),
+        ("tiny", "ReferenceInvalid", "spec.release.image"),
         (bad("skips", version="1.2.0"), "VersionRefused", "skips a minor"),
     ]:
         cluster.set(image, force=None if reason == "VersionRefused" else image)
@@ -432,6 +465,9 @@ def test_a_pause_stops_new_steps(hosting):
     cluster = hosting.running(hosting.publish("1.0.0"))
     cluster.edit(paused=True)
     cluster.wait_saying("spec.paused")
+    scaled = cluster.plane.patch(DEPLOYMENTS, "api", {"spec": {"replicas": 0}})
+    cluster.report(DEPLOYMENTS, scaled, ready=0)
+    cluster.wait_degraded("Unavailable")
     cluster.plane.delete(DEPLOYMENTS, "api")
     cluster.set(hosting.publish("1.1.0"))
     cluster.until(lambda: cluster.status().get("targetVersion") == "1.1.0", "the pull")

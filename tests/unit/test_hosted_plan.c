@@ -100,6 +100,8 @@ static struct outcome decide(struct given given)
                                 .kubeconfigs = secret,
                                 .published = given.published ? secret : NULL,
                                 .secrets = &(struct secrets){ data, data, .published = data },
+                                .running = { &(struct release){ .version = "" }, NULL,
+                                             &(struct vec){ 0 } },
                                 .wanted = { &release, NULL, &(struct vec){ 0 } } };
     struct pass pass = { cluster, .now = 1 };
     parse_time(NOW, &pass.wall);

@@ -203,6 +203,7 @@ TEST(objects_are_checked)
         { SET("updateStrategy: {type: OnDelete}"), "OnDelete" },
         { SET("updateStrategy: {rollingUpdate: {partition: 1}}"), "partition" },
         { WITH_SPEC("apps/v1", "Deployment", "paused: true"), "Deployment a: spec.paused" },
+        { WITH_SPEC("v1", "Service", "externalIPs: [192.0.2.1]"), "externalIPs" },
         { WITH_SPEC("batch/v1", "Job", "ttlSecondsAfterFinished: 0"), "ttlSeconds" },
     };
     static const char *const accepted[] = {
