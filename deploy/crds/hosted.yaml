@@ -135,6 +135,10 @@ spec:
                   type: object
                   properties:
                     name: {type: string, description: "A Secret in this namespace, with the key kubeconfig."}
+                repairingSince:
+                  description: Since when a completed release has not been in place and ready.
+                  type: string
+                  format: date-time
                 repairs:
                   description: The latest run of drift repairs.
                   type: object

@@ -123,12 +123,9 @@ static void report_rollout(struct survey *survey)
 /* It does not hold the upgrade gate, which a plane that stays sick would never give back. */
 static void report_repair(struct survey *survey, const char *phase)
 {
-    const json_t *old = json_at(survey->pass->object, "status");
-    int64_t began = survey->pass->wall;
-    if (same(json_string_at(status_find_condition(old, "Progressing"), "reason"), "Repairing") &&
-        status_time(old, "deadline"))
-        began = status_time(old, "deadline") -
-                json_duration_at(survey->pass->object, "spec.progressDeadline");
+    int64_t since = status_time(json_at(survey->pass->object, "status"), "repairingSince");
+    int64_t began = since ? since : survey->pass->wall;
+    status_set_time(survey->status, "repairingSince", began);
     AUTO_FREE char *way_out = format("look at the pods in %s", survey->namespace);
     report_phase(survey, phase, false, "Repairing", survey->wait.error.message);
     watch_deadline(survey, began, survey->wait.error.message, way_out);
@@ -143,6 +140,7 @@ static void report_progress(struct survey *survey)
     if (newest && !entry_is_partial(newest) && survey->missing.size)
         survey_note(&survey->trouble, "Unavailable", "%s", buf_text(&survey->missing));
     json_object_del(survey->status, "deadline");
+    json_object_del(survey->status, "repairingSince");
     if (survey->paused)
         report_phase(survey, "Paused", false, "Paused",
                      "spec.paused stops rollouts, repairs and renewals");
