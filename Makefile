@@ -2,7 +2,7 @@
 # make test       run the unit and end-to-end tests (T=EXPR: only the matching end-to-end tests)
 # make interop    hand off between real controller-runtime and kopf operators (needs Go and PyPI)
 # make demo       roll 200 Deployments over to a newer controller manager, in waves
-# make bench      migrate 10,000 resources (or N=COUNT), and print the time and the memory
+# make bench      measure Baton beside its peers (ARGS="drain --scale 0.1": see bench/run.py --help)
 # make lint, make format, make clean
 #
 # SANITIZE=1 builds with ASan and UBSan; WERROR=1 makes warnings errors.
@@ -51,7 +51,7 @@ demo: all
 bench: all
 	@scripts/install-packages.sh cluster
 	@scripts/install-kubernetes.sh
-	@PYTHONPATH=tests $(PYTHON) bench/migration.py $(N)
+	@PYTHONPATH=tests $(PYTHON) bench/run.py $(ARGS)
 
 lint:
 	@scripts/install-packages.sh build test lint
