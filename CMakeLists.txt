@@ -3,6 +3,7 @@ project(baton VERSION 0.1.0 LANGUAGES C)
 
 option(BATON_WERROR "Treat warnings as errors" OFF)
 option(BUILD_TESTING "Build the unit tests (needs cmocka)" OFF)
+option(BATON_FUZZ "Build the fuzz targets (needs clang)" OFF)
 set(BATON_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -74,7 +75,21 @@ target_include_directories(baton-library PUBLIC include)
 target_link_libraries(baton-library PRIVATE baton-core)
 target_link_options(baton-library PRIVATE LINKER:--as-needed)
 
+file(GLOB fuzz_targets CONFIGURE_DEPENDS tests/fuzz/*.c)
+if(BATON_FUZZ)
+  foreach(source ${fuzz_targets})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(fuzz_${name} ${source})
+    target_link_libraries(fuzz_${name} PRIVATE baton-core)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+endif()
+
 if(BUILD_TESTING)
+  # Compiled with the tests too, so that they are linted.
+  add_library(fuzz-objects OBJECT ${fuzz_targets})
+  target_link_libraries(fuzz-objects PRIVATE baton-core)
+
   add_executable(reconcile examples/reconcile.c)
   target_link_libraries(reconcile PRIVATE baton-library)
 

@@ -1,6 +1,8 @@
 # make            build build/baton
 # make test       run the unit and end-to-end tests (T=EXPR: only the matching end-to-end tests)
 # make interop    hand off between real controller-runtime and kopf operators (needs Go and PyPI)
+# make fuzz       fuzz each parser for a few seconds (SECONDS=N each; T=NAME: only that target)
+# make model      check the Spin model of handoff
 # make demo       roll 200 Deployments over to a newer controller manager, in waves
 # make bench      measure Baton beside its peers (ARGS="drain --scale 0.1": see bench/run.py --help)
 # make lint, make format, make clean
@@ -14,6 +16,7 @@ BATON ?= $(abspath $(BUILD))/baton
 # The system's interpreter is the one that sees the system's pytest.
 PYTHON ?= /usr/bin/python3
 WORKERS ?= 3
+SECONDS ?= 6
 export BATON
 
 configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
@@ -21,7 +24,7 @@ configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 	-DBATON_WERROR=$(if $(filter 1,$(WERROR)),ON,OFF)
 sanitizers := address,undefined
 
-.PHONY: all test interop demo bench lint format clean
+.PHONY: all test interop fuzz model demo bench lint format clean
 .NOTPARALLEL:
 
 all:
@@ -42,6 +45,18 @@ interop: all
 	@scripts/install-kubernetes.sh
 	@scripts/install-interop.sh >/dev/null
 	$(PYTHON) -m pytest -n 2 $(if $(T),-k '$(T)') tests/interop
+
+fuzz:
+	@scripts/install-packages.sh build fuzz
+	@cmake -S . -B build-fuzz -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang \
+		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DBATON_FUZZ=ON \
+		-DBATON_SANITIZE=$(sanitizers),fuzzer-no-link
+	@cmake --build build-fuzz --target $(patsubst tests/fuzz/%.c,fuzz_%,$(wildcard tests/fuzz/*.c))
+	@tests/fuzz/run.sh build-fuzz $(SECONDS) $(T)
+
+model:
+	@scripts/install-packages.sh model
+	@tests/model/run.sh
 
 demo: all
 	@scripts/install-packages.sh cluster
@@ -64,4 +79,4 @@ format:
 	@scripts/lint.sh format
 
 clean:
-	rm -rf build build-sanitize $(BUILD)
+	rm -rf build build-sanitize build-fuzz $(BUILD)

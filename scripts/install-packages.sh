@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the missing system packages of the named groups: build, cluster, test, interop, lint.
+# Installs the missing system packages of the named groups, which are listed below.
 set -euo pipefail
 
 declare -A groups=(
@@ -8,6 +8,8 @@ declare -A groups=(
     [cluster]="ca-certificates curl openssl python3 python3-yaml util-linux"
     [test]="apache2-utils docker-registry libcmocka-dev python3-pytest python3-pytest-xdist tzdata"
     [interop]="mount python3-venv"
+    [fuzz]="clang libclang-rt-dev"
+    [model]="build-essential spin"
     [lint]="clang-format clang-tidy git python3-venv shellcheck"
 )
 

@@ -1,0 +1,39 @@
+/* Whatever YAML is read, and any text as a string or a key, is written so that it reads back. */
+#include "fuzz.h"
+
+#include "kube/yaml.h"
+#include "kube/yaml_scalar.h"
+
+static void round_trip(const json_t *value)
+{
+    AUTO_BUF struct buf text = { 0 };
+    struct error err;
+    buf_add_yaml(&text, value);
+    json_auto_t *again = yaml_read(buf_span(&text), "written", &err);
+    REQUIRE(json_equal(value, again));
+}
+
+FUZZ(input)
+{
+    AUTO_FREE char *text = text_of(input);
+    json_decref(yaml_plain_value(text));
+    json_auto_t *as_string = json_pack("{s:[s]}", text, text);
+    if (as_string)
+        round_trip(as_string);
+
+    struct error err;
+    json_auto_t *lines = json_object();
+    json_auto_t *value = yaml_read_with_lines(input, "input", lines, &err);
+    if (value)
+        round_trip(value);
+
+    AUTO(yaml_stream_free) struct yaml_stream stream = { 0 };
+    json_auto_t *objects = json_array();
+    if (yaml_read_all(input, "input", &stream, &err) < 0)
+        return;
+    VEC_FOREACH (struct yaml_document *, document, &stream.documents) {
+        REQUIRE(document->text.data >= stream.text.data &&
+                span_end(document->text) <= span_end(buf_span(&stream.text)));
+        yaml_flatten(document->value, objects, &err);
+    }
+}
