@@ -1,5 +1,6 @@
 /* Replays whole node rollouts. The fleet itself checks that a node is cordoned and drained when it
  * reboots, that every write has a precondition, and that the leader is never evicted. */
+#include "chance.h"
 #include "node_fleet.h"
 
 #define PAUSE "{'spec':{'paused':true}}"
@@ -437,6 +438,47 @@ CASE(the_controllers_node_waits_for_another_rollouts_node)
     assert_int_equal(fleet.machines[0].reboots, 1);
 }
 
+static void disturb(struct fleet *fleet)
+{
+    struct machine *machine = &fleet->machines[below((unsigned)fleet->size)];
+    if (one_in(15))
+        change(fleet, one_in(3) ? PAUSE : RESUME);
+    if (one_in(15))
+        fleet->eviction_refusal = one_in(3) ? "the budget web allows no disruption" : NULL;
+    if (one_in(15))
+        fleet->list_refusal = one_in(4) ? "pods cannot be listed" : NULL;
+    if (one_in(6))
+        machine->holds_back = one_in(3);
+    if (one_in(6))
+        machine->kubelet_lags = one_in(3);
+    machine->reboot_takes = (1 + below(8)) * SECOND;
+}
+
+PROPERTY(any_order_of_events_keeps_the_limit_and_the_controller_for_last, 12)
+{
+    int size = 2 + (int)below(4), limit = 1 + (int)below(3);
+    AUTO_FREE char *spec = format("{'maxUnavailable':%d,'updateTimeout':'1h','drain':"
+                                  "{'timeout':'1h'}}",
+                                  limit);
+    FLEET(fleet, size, spec);
+    const char *own = fleet.machines[below((unsigned)size)].name;
+    add_controller(&fleet, "baton-1", own);
+    fleet.full = one_in(4);
+    fleet.chance = 1 + below(1000000);
+    for (unsigned left = below(100); left > 0; left--) {
+        disturb(&fleet);
+        tick(&fleet);
+    }
+    change(&fleet, RESUME);
+    fleet.eviction_refusal = fleet.list_refusal = NULL;
+    for (int i = 0; i < size; i++)
+        fleet.machines[i].holds_back = fleet.machines[i].kubelet_lags = false;
+    assert_finishes(&fleet, NULL);                        /* N6, N7 */
+    assert_true(has_suffix(buf_text(&fleet.order), own)); /* N1 */
+    assert_int_equal(fleet.moves, !fleet.full);           /* N2, N3 */
+    assert_in_range(fleet.most_down, 1, limit);           /* N4 */
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -469,6 +511,7 @@ int main(void)
         cmocka_unit_test(the_controllers_node_waits_for_an_agent_that_is_late_to_report),
         cmocka_unit_test(with_the_other_nodes_full_the_controller_stays_and_the_rest_is_drained),
         cmocka_unit_test(a_node_that_goes_down_during_the_controllers_move_stops_the_cordon),
+        property_test(any_order_of_events_keeps_the_limit_and_the_controller_for_last),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,6 @@
 /* Replays whole rollouts against a simulated fleet and clock. Each pass gets only the stored
  * status, so every step is also a recovery from a crash. */
-#include "unit.h"
+#include "chance.h"
 
 #include "base/duration.h"
 #include "rollout/plan.h"
@@ -12,12 +12,12 @@ static const struct kind widgets = { "example.com", "v1", "widgets", "Widget", t
 
 struct fleet {
     json_t *object;
-    struct member members[SIZE];
+    struct member members[SIZE], seen[SIZE];
     struct operator_view operator;
     struct rollout_view view;
     int64_t wall;
     enum health under_green;
-    bool green_runs, green_is_shown;
+    bool green_runs, green_is_shown, view_lags;
     unsigned chance;             /* of which writes are lost, and which moves lag */
     size_t exposed, most_moving; /* ever */
     struct buf trace;
@@ -58,7 +58,7 @@ static void fleet_init(struct fleet *fleet)
                                    .version = 1, .shown = true,      .why = "broken" };
         member->name = member->key;
         member->marks.owner = xstrdup("blue");
-        map_put(&fleet->view.members, member->key, member);
+        map_put(&fleet->view.members, member->key, &fleet->seen[i]);
     }
 }
 
@@ -67,6 +67,7 @@ static void fleet_free(struct fleet *fleet)
     for (int i = 0; i < SIZE; i++) {
         free(fleet->members[i].key);
         marks_free(&fleet->members[i].marks);
+        marks_free(&fleet->seen[i].marks);
     }
     map_free(&fleet->view.members);
     operator_view_free(&fleet->operator);
@@ -90,6 +91,7 @@ static void play_sidecars(struct fleet *fleet)
         if (!marks_moving(&member->marks) || (to_green && !fleet->green_runs) || sometimes(fleet))
             continue;
         set_string(&member->marks.owner, member->marks.desired);
+        member->version++;
         member->shown = !to_green || fleet->green_is_shown;
         fleet->exposed += to_green;
         if (fleet->under_green)
@@ -98,11 +100,39 @@ static void play_sidecars(struct fleet *fleet)
     fleet->most_moving = MAX(fleet->most_moving, moving);
 }
 
+static void catch_up(struct fleet *fleet, size_t index)
+{
+    const struct member *member = &fleet->members[index];
+    marks_free(&fleet->seen[index].marks);
+    fleet->seen[index] = *member;
+    fleet->seen[index].marks =
+        (struct marks){ xstrdup(member->marks.owner), xstrdup(member->marks.desired), NULL };
+}
+
+/* The executor's caches learn from its own writes. */
+static void carry_out(struct fleet *fleet, const struct step *step)
+{
+    size_t index =
+        (size_t)((struct member *)map_get(&fleet->view.members, step->name) - fleet->seen);
+    struct member *member = &fleet->members[index];
+    json_auto_t *patch = json_parse(span_of(step->body));
+    int64_t version = version_number(json_string_at(patch, "metadata.resourceVersion"));
+    if (version && version != member->version)
+        return;
+    assert_false(member->pinned && strstr(step->body, "green")); /* R4 */
+    set_string(&member->marks.desired, strstr(step->body, "green") ? "green" : "blue");
+    member->version++;
+    catch_up(fleet, index);
+}
+
 /* Returns whether it wrote anything. */
 static bool pass_once(struct fleet *fleet)
 {
     AUTO(rollout_spec_free) struct rollout_spec spec = { 0 };
     AUTO(plan_free) struct plan plan = { 0 };
+    if (!fleet->view_lags || !fleet->seen[0].key || one_in(3))
+        for (size_t i = 0; i < SIZE; i++)
+            catch_up(fleet, i);
     rollout_spec_read(&spec, fleet->object);
     plan_rollout(&(struct pass){ fleet->object, NULL, fleet->wall, fleet->wall }, &spec,
                  &fleet->view, NULL, &plan);
@@ -111,11 +141,9 @@ static bool pass_once(struct fleet *fleet)
     if (sometimes(fleet))
         return wrote;
     json_object_set(fleet->object, "status", plan.status);
-    VEC_FOREACH (const struct step *, step, &plan.steps) {
-        struct member *member = map_get(&fleet->view.members, step->name);
+    VEC_FOREACH (const struct step *, step, &plan.steps)
         if (!sometimes(fleet))
-            set_string(&member->marks.desired, strstr(step->body, "green") ? "green" : "blue");
-    }
+            carry_out(fleet, step);
     return wrote;
 }
 
@@ -251,6 +279,56 @@ TEST(only_a_retry_restarts_an_aborted_rollout)
     assert_int_equal(json_array_size(json_at(fleet.object, "status.history")), 2);
 }
 
+/* Pins or deletes a resource that has not been chosen, as far as the server knows. */
+static void withdraw_one(struct fleet *fleet)
+{
+    struct member *member = &fleet->members[1 + below(SIZE - 1)];
+    while (member > fleet->members + 1 && !member[-1].marks.desired && !member[-1].pinned &&
+           !one_in(10))
+        member--;
+    if (member->marks.desired)
+        return;
+    *(one_in(4) ? &member->terminating : &member->pinned) = true;
+    member->version++;
+}
+
+PROPERTY(any_order_of_events_ends_with_one_version_and_spares_what_is_pinned, 30)
+{
+    FLEET(fleet);
+    fleet.chance = 1 + below(1000000);
+    fleet.view_lags = true;
+    fleet.under_green = one_in(4) ? HEALTH_SICK : HEALTH_WELL;
+    bool undone = fleet.under_green != HEALTH_WELL;
+    for (unsigned left = below(150); left > 0; left--) {
+        if (same(run_for(&fleet, SECOND), "Completed"))
+            break;
+        json_t *metadata = json_at(fleet.object, "metadata");
+        if (one_in(10))
+            withdraw_one(&fleet);
+        if (one_in(10)) { /* R3 */
+            json_object_set_new(metadata, "generation", json_integer(left + 1));
+            json_object_set_new(json_at(fleet.object, "spec"), "paused", json_boolean(one_in(4)));
+        }
+        if (json_at(fleet.object, "status") && one_in(200)) {
+            request(&fleet, "Abort");
+            fleet.green_runs &= one_in(2); /* R2 */
+            undone = true;
+        }
+    }
+    json_object_del(json_at(fleet.object, "spec"), "paused");
+    for (int i = 0; i < 60 && rollout_is_open(fleet.object); i++)
+        run_for(&fleet, 10 * SECOND);
+    assert_string_equal(run_for(&fleet, 5 * SECOND), undone ? "RolledBack" : "Completed");
+    for (const struct member *member = fleet.members; member < fleet.members + SIZE; member++) {
+        if (!member->terminating)
+            assert_string_equal(member->marks.owner, undone || member->pinned ? "blue" : "green");
+        assert_false(marks_moving(&member->marks));
+    }
+    assert_true(fleet.under_green == HEALTH_WELL || fleet.exposed <= 1); /* R1 */
+    assert_in_range(fleet.most_moving, 0, 3);
+    assert_false(pass_once(&fleet));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -262,6 +340,7 @@ int main(void)
         cmocka_unit_test(a_crash_that_the_lease_outlives_does_not_pass_the_soak),
         cmocka_unit_test(what_was_sick_before_moves_last_and_is_not_blamed),
         cmocka_unit_test(only_a_retry_restarts_an_aborted_rollout),
+        property_test(any_order_of_events_ends_with_one_version_and_spares_what_is_pinned),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
