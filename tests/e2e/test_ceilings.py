@@ -1,0 +1,180 @@
+"""Input past each documented ceiling is refused by a Baton whose memory is capped.
+
+Most inputs are endless, so a ceiling that failed would run into the cap or the test's timeout.
+"""
+
+import http.client
+import itertools
+import json
+import resource
+from functools import partial
+
+import pytest
+
+from harness.api import ApiError
+from harness.by_hand import connect, request_head
+from harness.gateway import Gateway
+from harness.kubeconfig import write_kubeconfig
+from harness.operator import child
+from harness.ports import LOOPBACK
+from harness.programs import baton_program
+from harness.resources import CONFIG_MAPS, SECRETS
+from harness.stage import Stage
+
+MIB = 2**20
+CAP = 256 * MIB
+ENDLESS = "/dev/zero"
+
+
+@pytest.fixture
+def cap(monkeypatch):
+    """ASan reserves terabytes of addresses, so under it the cap is on the resident size."""
+    if b"__asan_init" in baton_program().read_bytes():
+        monkeypatch.setenv("ASAN_OPTIONS", f"hard_rss_limit_mb={CAP // MIB}:quarantine_size_mb=1")
+        return lambda pid: None
+    return lambda pid: resource.prlimit(pid, resource.RLIMIT_DATA, (CAP, CAP))
+
+
+@pytest.fixture
+def refusal(sandbox, cap):
+    """Runs a command that must fail, and returns its message."""
+
+    def run(*args, **options):
+        result = sandbox.baton(*args, status=None, preexec_fn=partial(cap, 0), **options)
+        assert result.returncode in (1, 2), result.stderr
+        return result.stderr
+
+    return run
+
+
+def endless(start=b"{", piece=b"x" * 65536):
+    return itertools.chain([start], itertools.repeat(piece))
+
+
+def endless_headers(exchange):
+    for piece in endless(b"HTTP/1.1 200 OK\r\n", b"X-More: " + b"x" * 1000 + b"\r\n"):
+        exchange.wfile.write(piece)
+
+
+def test_files(sandbox, refusal):
+    server = {"server": f"https://{LOOPBACK}:1"}
+
+    def kubeconfig(user=None, **cluster):
+        return write_kubeconfig(sandbox.path("kubeconfig"), server | cluster, user or {})
+
+    def written(text):
+        path = sandbox.path("kubeconfig")
+        path.write_text(text)
+        return path
+
+    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "interactiveMode": "Never"}
+    laughs = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30))
+    for path, message in [
+        (ENDLESS, "limit of 16384 KiB"),
+        (kubeconfig({"tokenFile": ENDLESS}), "limit of 4096 KiB"),
+        (kubeconfig({"client-certificate": ENDLESS, "client-key": ENDLESS}), "limit of 4096 KiB"),
+        (kubeconfig(**{"certificate-authority": ENDLESS}), "limit of 4096 KiB"),
+        (kubeconfig({"exec": plugin | {"command": "yes"}}), "limit of 1024 KiB"),
+        (written("a: " + "[" * MIB), "200"),
+        (written("a0: &a0 x\n" + laughs), "aliases expand"),
+    ]:
+        assert message in refusal("status", "pods", kubeconfig=path)
+    assert "limit of 1024 KiB" in refusal("migrate", "plan", "-f", ENDLESS, kubeconfig=kubeconfig())
+
+
+def test_replies_of_an_api_server(sandbox, cluster, refusal):
+    gateway = Gateway(sandbox, cluster)
+    for gateway.answer, message in [
+        (lambda it: it.stream(endless()), "limit of 16 MiB"),
+        (endless_headers, "headers"),
+    ]:
+        assert message in refusal("status", "pods", kubeconfig=gateway.kubeconfig())
+
+
+def test_replies_of_a_registry(sandbox, cluster, refusal):
+    gateway = Gateway(sandbox, cluster)
+    image = f"{LOOPBACK}:{gateway.port}/app:1"
+
+    def endless_token(it):
+        if it.seen.path == "/token":
+            it.stream(endless(b'{"token":"'))
+        else:
+            it.reply(401, headers={"WWW-Authenticate": f'Bearer realm="{gateway.url}/token"'})
+
+    for gateway.answer, message in [
+        (lambda it: it.stream(endless()), "ReleaseTooLarge"),
+        (lambda it: it.stream(endless(), status=500), "500"),
+        (endless_headers, "headers"),
+        (endless_token, "token"),
+    ]:
+        assert message in refusal(
+            "release", "show", image, env={"SSL_CERT_FILE": cluster.authority.certificate}
+        )
+
+
+def test_requests_to_the_sidecar(api, widgets, cap, start_sidecar, audit):
+    blue = start_sidecar("blue", [widgets])
+    cap(blue.process.pid)
+    path = SECRETS.path(api.namespace)
+    head = partial(request_head, blue.api)
+    chunked = head("POST", path, Content_Type="application/json", Transfer_Encoding="chunked")
+    for data, status in [
+        (head("GET", path + "/a" * 1025), 400),
+        (head("GET", path + "?" + "a&" * 1025), 400),
+        (head("GET", path, X_Long="x" * MIB), 400),
+        (chunked + b"100000\r\n%s\r\n" % (b" " * MIB) * 4, 413),
+    ]:
+        with connect(blue.api) as connection:
+            connection.sendall(data)
+            reply = http.client.HTTPResponse(connection)
+            reply.begin()
+            assert (reply.status, json.load(reply)["kind"]) == (status, "Status"), data[:80]
+    assert audit.requests(user="blue", resource="secrets") == []
+    assert blue.api.list(SECRETS) == []
+
+
+def test_an_endless_item_cuts_only_its_own_connection(
+    sandbox, cluster, api, widgets, cap, start_sidecar
+):
+    gateway = Gateway(sandbox, cluster)
+    blue = start_sidecar("blue", [widgets], upstream=gateway.kubeconfig())
+    cap(blue.process.pid)
+    gateway.answer = lambda it: (
+        it.stream(endless(b'{"items":[{"a":"'))
+        if it.seen.query.get("limit") == "7"
+        else it.forward()
+    )
+    with pytest.raises((http.client.HTTPException, OSError)):
+        blue.api.list(widgets, limit=7)
+    assert blue.api.list(widgets) == []
+
+
+def test_a_chain_of_more_than_32_owners_counts_as_shared(sandbox, cluster, namespace, widgets, cap):
+    stage = Stage(sandbox, cluster, namespace, widgets)
+    owner = stage.create("w", "green")
+    for depth in range(40):
+        owner = stage.api.create(CONFIG_MAPS, child(f"link-{depth}", owner))
+    blue = stage.play("blue")
+    cap(blue.process.pid)
+    with pytest.raises(ApiError, match=r"409.*owned by green"):
+        blue.api.delete(CONFIG_MAPS, "link-30")
+    with pytest.raises(ApiError, match=r"409.*belongs to no one resource"):
+        blue.api.delete(CONFIG_MAPS, "link-39")
+
+
+def test_a_purge_of_more_than_2000_is_refused_while_anything_is_hidden(
+    sandbox, cluster, namespace, widgets, cap
+):
+    stage = Stage(sandbox, cluster, namespace, widgets)
+    stage.create("theirs", "green")
+    mine = stage.create("mine", "blue")
+    gateway = Gateway(sandbox, cluster)
+    stage.api.create(SECRETS, child("first", mine))
+    stage.api.create(SECRETS, child("second", mine))
+    blue = stage.play("blue", upstream=gateway.kubeconfig())
+    cap(blue.process.pid)
+    # A page of one stands for a full one: the server says that there is more.
+    gateway.answer = lambda it: it.forward(it.seen.target.replace("limit=2000", "limit=1"))
+    with pytest.raises(ApiError, match=r"409.*more than 2000"):
+        blue.api.delete_all(SECRETS)
+    assert len(stage.api.list(SECRETS)) == 2
