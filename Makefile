@@ -3,6 +3,8 @@
 # make interop    hand off between real controller-runtime and kopf operators (needs Go and PyPI)
 # make fuzz       fuzz each parser for a few seconds (SECONDS=N each; T=NAME: only that target)
 # make model      check the Spin model of handoff
+# make chaos      judge the promises under random faults (FAULTS=1000, SEED=N, T=KIND of work)
+# make churn      see that memory and descriptors stay flat under load (MINUTES=60)
 # make demo       roll 200 Deployments over to a newer controller manager, in waves
 # make bench      measure Baton beside its peers (ARGS="drain --scale 0.1": see bench/run.py --help)
 # make lint, make format, make clean
@@ -24,7 +26,7 @@ configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 	-DBATON_WERROR=$(if $(filter 1,$(WERROR)),ON,OFF)
 sanitizers := address,undefined
 
-.PHONY: all test interop fuzz model demo bench lint format clean
+.PHONY: all test interop fuzz model chaos churn demo bench lint format clean
 .NOTPARALLEL:
 
 all:
@@ -57,6 +59,17 @@ fuzz:
 model:
 	@scripts/install-packages.sh model
 	@tests/model/run.sh
+
+chaos: all
+	@scripts/install-packages.sh cluster test
+	@scripts/install-kubernetes.sh
+	@PYTHONPATH=tests $(PYTHON) -m chaos.campaign \
+		$(FAULTS:%=--faults %) $(SEED:%=--seed %) $(T:%=--work %)
+
+churn: all
+	@scripts/install-packages.sh cluster test
+	@scripts/install-kubernetes.sh
+	@PYTHONPATH=tests $(PYTHON) -m chaos.churn $(MINUTES:%=--minutes %)
 
 demo: all
 	@scripts/install-packages.sh cluster

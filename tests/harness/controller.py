@@ -45,12 +45,16 @@ class Installation:
         aggregator.kill()
 
         path = SERVICE_ACCOUNTS.path(self.namespace, ACCOUNT, "token")
-        token = self.api.call("POST", path, {"spec": {}})["status"]["token"]
-        authority = inline(cluster.authority.certificate)
-        server = {"server": cluster.url, "certificate-authority-data": authority}
-        self.kubeconfig = write_kubeconfig(
-            sandbox.path("controller.kubeconfig"), server, {"token": token}
-        )
+        token = self.api.call("POST", path, {"spec": {"expirationSeconds": 7 * 24 * 3600}})
+        self._token = token["status"]["token"]
+        self.kubeconfig = self.kubeconfig_for(sandbox, cluster.url)
+
+    def kubeconfig_for(self, sandbox, url):
+        """The controller's, with a URL of this cluster, such as a Relay's."""
+        authority = inline(self.cluster.authority.certificate)
+        server = {"server": url, "certificate-authority-data": authority}
+        path = sandbox.path("controller.kubeconfig")
+        return write_kubeconfig(path, server, {"token": self._token})
 
     def clear(self):
         """Removes what a test has left, once its controllers have stopped."""

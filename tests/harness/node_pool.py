@@ -106,11 +106,11 @@ class Pool:
     def add(self, letters, **options):
         return [self.kubelet.add_node(self.name(letter), **options) for letter in letters]
 
-    def install(self, provider="sentinel"):
+    def install(self, provider="sentinel", timings=_TIMINGS):
         """Returns once the controller has a node, so the nodes added later are the others."""
         objects = {obj["kind"]: obj for obj in self.plane.manifests(provider)}
         controller = objects[DEPLOYMENTS.kind]
-        controller["spec"]["template"]["spec"]["containers"][0]["args"] += _TIMINGS
+        controller["spec"]["template"]["spec"]["containers"][0]["args"] += timings
         self.system.create(DEPLOYMENTS, controller)
         self.system.create(DAEMON_SETS, objects[DAEMON_SETS.kind])
         wait_for(lambda: self.pods("controller"), "the controller to be scheduled")

@@ -20,6 +20,7 @@ class Process:
 
     def __init__(self, name, argv, log, env, **popen):
         self.name = name
+        self.argv = argv
         self.log = log
         self._paused = False
         command = ["setpriv", "--pdeathsig", "KILL", "--", *map(str, argv)]

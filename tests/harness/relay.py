@@ -45,6 +45,18 @@ class Relay:
             for link in self._links:
                 link.stranded = True
 
+    def half_close(self, towards_client):
+        """Ends one direction of the present connections, as if that side's peer had."""
+        with self._lock:
+            for link in self._links:
+                link.half_close(towards_client)
+
+    def lose_answers(self):
+        """The present connections still carry requests, but never again an answer."""
+        with self._lock:
+            for link in self._links:
+                link.deaf = True
+
     def delay(self, seconds):
         """Holds each piece of data that long, in both directions."""
         self._delay = seconds
@@ -97,7 +109,8 @@ class Relay:
                 if not data:
                     sink.shutdown(socket.SHUT_WR)
                     return
-                sink.sendall(data)
+                if not (link.deaf and sink is link.client):
+                    sink.sendall(data)
         except OSError:
             self._flowing.wait()
             if not link.stranded:
@@ -105,15 +118,19 @@ class Relay:
 
 
 class _Link:
-    def __init__(self, *sockets):
-        self._sockets = sockets
-        self.stranded = False
+    def __init__(self, client, server):
+        self.client, self.server = client, server
+        self.stranded = self.deaf = False
         self.broken = threading.Event()
+
+    def half_close(self, towards_client):
+        with suppress(OSError):
+            (self.client if towards_client else self.server).shutdown(socket.SHUT_WR)
 
     def reset(self):
         """Wakes the pumps. With no time to linger, the close that follows sends a reset."""
         self.broken.set()
-        for sock in self._sockets:
+        for sock in (self.client, self.server):
             with suppress(OSError):
                 sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
                 sock.shutdown(socket.SHUT_RD)

@@ -1,0 +1,1 @@
+"""Long runs under random faults and steady load."""

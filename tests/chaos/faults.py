@@ -1,0 +1,204 @@
+"""The faults, and the storm that deals them out while a round of work is under way."""
+
+import json
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
+
+from harness.audit import WRITE_VERBS, Request
+from harness.migration import is_chore
+from harness.relay import Relay
+from harness.waiting import wait_for
+
+LEASE_DURATION = 3
+WRITE_TIMEOUT = 1
+TIMINGS = {"lease_duration": f"{LEASE_DURATION}s", "write_timeout": f"{WRITE_TIMEOUT}s"}
+# H1 is promised only while no write is held up for a third of the Lease on its way.
+HOLD_UP = LEASE_DURATION / 6
+# Some outages end before a successor may write, and some after.
+LONGEST_OUTAGE = 1.5 * (LEASE_DURATION + WRITE_TIMEOUT)
+
+
+class Target:
+    """A process of Baton's, which comes back when it ends, and the relay to its API server."""
+
+    def __init__(self, name, relay):
+        self.name = name
+        self.relay = relay
+        self.afflicted = False
+
+    @property
+    def process(self):
+        raise NotImplementedError
+
+    def between_writes(self):
+        """Meanwhile it has no write of an operator on the way."""
+        return nullcontext()
+
+
+class Daemon(Target):
+    """One that runs in no pod. Set `process` once it runs."""
+
+    process = None
+
+    def __init__(self, name, sandbox, cluster):
+        super().__init__(name, Relay(sandbox, cluster.port))
+        self._sandbox = sandbox
+
+    def revive(self):
+        if not self.afflicted and not self.process.running:
+            self.process.check_sound()
+            self.process = self._sandbox.start(self.name, self.process.argv, graceful=True)
+
+
+# A fault lasts for as long as its context. `share` is a random number from 0 to 1.
+
+
+@contextmanager
+def kill(target, share):
+    target.process.kill()
+    yield share**2 * LONGEST_OUTAGE
+
+
+@contextmanager
+def terminate(target, share):
+    target.process.popen.terminate()
+    yield share
+
+
+@contextmanager
+def pause(target, share):
+    with _stopped(target.process, nullcontext()):
+        yield share * HOLD_UP
+
+
+@contextmanager
+def freeze(target, share):
+    """A pause that may cost the Lease. It begins between two writes, so H1 must still hold."""
+    with _stopped(target.process, target.between_writes()):
+        yield (1 + share) / 2 * LONGEST_OUTAGE
+
+
+@contextmanager
+def cut(target, share):
+    target.relay.cut()
+    yield share**2 * LONGEST_OUTAGE
+    target.relay.restore()
+
+
+@contextmanager
+def delay(target, share):
+    # A write on a new connection waits for the handshake too.
+    target.relay.delay(share * HOLD_UP / 4)
+    yield LEASE_DURATION
+    target.relay.restore()
+
+
+@contextmanager
+def half_close(target, share):
+    target.relay.half_close(towards_client=share < 0.5)
+    yield 0
+
+
+@contextmanager
+def lose_answers(target, share):
+    target.relay.lose_answers()
+    yield share * LEASE_DURATION
+    target.relay.cut()
+    target.relay.restore()
+
+
+@contextmanager
+def _stopped(process, moment):
+    with suppress(ProcessLookupError), moment:
+        process.pause()
+    yield
+    with suppress(ProcessLookupError):
+        process.resume()
+
+
+WEIGHTS = {
+    kill: 20, terminate: 5, pause: 10, freeze: 10, cut: 15, delay: 10, half_close: 12,
+    lose_answers: 12, "compact": 4, "restart_apiserver": 1,
+}  # fmt: skip
+
+
+class Storm:
+    """Whoever needs the API server to stay up holds `calm`. `dealt` counts the faults by kind."""
+
+    def __init__(self, work, random, log):
+        self.calm = threading.Lock()
+        self.dealt = Counter()
+        self._work, self._random, self._log = work, random, log
+        self._ending = threading.Event()
+
+    @contextmanager
+    def raging(self, most):
+        """Yields a function that tells whether all is mended and no fault is left to come."""
+        self._ending.clear()
+        with ThreadPoolExecutor(max_workers=1) as pool:
+            dealing = pool.submit(self._deal, most)
+            try:
+                yield dealing.done
+            finally:
+                self._ending.set()
+            dealing.result()
+
+    def _deal(self, most):
+        with ThreadPoolExecutor(max_workers=most) as pool:
+            under_way = []
+            while len(under_way) < most:
+                # Always the same draws, so that the seed fixes the series of faults.
+                (fault,) = self._random.choices(list(WEIGHTS), WEIGHTS.values())
+                gap, writes, choice, share = (self._random.random() for _ in range(4))
+                self._ending.wait(gap**2 * self._work.longest_gap)
+                self._await_writes(int(writes * 6))
+                if self._ending.is_set():
+                    break
+                if isinstance(fault, str):
+                    self._note(fault, "the cluster")
+                    under_way.append(pool.submit(getattr(self, f"_{fault}")))
+                    under_way[-1].result()
+                elif targets := [each for each in self._work.targets if not each.afflicted]:
+                    target = targets[int(choice * len(targets))]
+                    target.afflicted = True
+                    under_way.append(pool.submit(self._afflict, target, fault, share))
+            for each in under_way:
+                each.result()
+
+    def _await_writes(self, count):
+        """Baton mostly waits. So a fault waits a little for it to be in the middle of something."""
+        deadline = time.monotonic() + 0.5
+        with self._work.cluster.audit_path.open("rb") as file:
+            file.seek(0, 2)
+            while count and time.monotonic() < deadline:
+                line = file.readline()
+                if not line:
+                    time.sleep(0.002)
+                elif b'"stage":"RequestReceived"' in line:
+                    with suppress(ValueError):  # Half a line.
+                        request = Request.from_event(json.loads(line))
+                        if request.verb in WRITE_VERBS and not is_chore(request):
+                            count -= request.by_baton
+
+    def _afflict(self, target, fault, share):
+        with fault(target, share) as seconds:
+            self._note(fault.__name__, f"{target.name} for {seconds:.2f} s")
+            time.sleep(seconds)
+        target.afflicted = False
+
+    def _compact(self):
+        self._work.cluster.compact()
+
+    def _restart_apiserver(self):
+        cluster = self._work.cluster
+        with self.calm:
+            cluster.restart_apiserver()
+            for kind in self._work.kinds:
+                wait_for(lambda kind=kind: cluster.api.answers(kind.path()), f"{kind} again")
+
+    def _note(self, kind, victim):
+        self.dealt[kind] += 1
+        self._log(f"{kind}: {victim}")
