@@ -10,7 +10,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from harness.audit import WRITE_VERBS, Request
 from harness.migration import is_chore
 from harness.relay import Relay
-from harness.waiting import wait_for
+from harness.waiting import TIMEOUT, wait_for
 
 LEASE_DURATION = 3
 WRITE_TIMEOUT = 1
@@ -190,12 +190,14 @@ class Storm:
         target.afflicted = False
 
     def _compact(self):
+        self._work.cluster.catch_up()
         self._work.cluster.compact()
 
     def _restart_apiserver(self):
         cluster = self._work.cluster
         with self.calm:
-            cluster.restart_apiserver()
+            cluster.stop_apiserver()
+            cluster.start_apiserver(timeout=5 * TIMEOUT)  # It shares the cores with three others.
             for kind in self._work.kinds:
                 wait_for(lambda kind=kind: cluster.api.answers(kind.path()), f"{kind} again")
 

@@ -36,8 +36,6 @@ class Container(Target):
 
 
 class Nodes(Work):
-    faults_per_round = 40
-
     def __init__(self, sandbox, random):
         super().__init__(sandbox, random)
         relays = {each: Relay(sandbox, self.cluster.port) for each in ("controller", "agent")}

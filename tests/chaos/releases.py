@@ -29,9 +29,12 @@ class Releases(Work):
     def advance(self):
         if self.random.random() < 0.5:
             self.hosted.all_ready()
-        if self.images and self.hosted.history() and self.random.random() < 0.15:
+        complete = self.hosted.is_complete()
+        if not self.images:
+            return complete
+        if complete or self.random.random() < 0.02:
             self.hosted.set(self.images.pop(0))
-        return not self.images and self.hosted.is_complete()
+        return False
 
     def state(self):
         return [self.api.get(CLUSTERS, self.hosted.name)]

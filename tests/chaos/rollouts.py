@@ -73,8 +73,6 @@ class ByOwnerId:
 
 
 class Rollouts(Work):
-    faults_per_round = 40
-
     def __init__(self, sandbox, random):
         super().__init__(sandbox, random)
         self.widgets = self.cluster.create_crd(sandbox)

@@ -1,20 +1,22 @@
 """What the four kinds of work have in common."""
 
-from harness.cluster import Cluster
 from harness.controller import Controller
+from harness.sandbox import Sandbox
 
 from .faults import TIMINGS, Daemon
+from .witness import WitnessedCluster
 
 
 class Work:
     """Goes in rounds, on a cluster of its own. Faults strike between `begin` and `judge`."""
 
-    faults_per_round = 25
+    faults_per_round = 40
     longest_gap = 1.5  # Between two faults, in seconds.
 
     def __init__(self, sandbox, random):
         self.sandbox, self.random = sandbox, random
-        self.cluster = Cluster(sandbox)
+        # In a sandbox of its own, so that a restarted API server is still the last to stop.
+        self.cluster = WitnessedCluster(sandbox.enter_context(Sandbox(sandbox.folder / "cluster")))
         self.namespace = self.cluster.create_namespace("chaos")
         self.api = self.cluster.api.within(self.namespace)
         self.kinds = []  # The custom ones, which a new API server is late to serve.

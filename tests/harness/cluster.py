@@ -23,7 +23,7 @@ from .resources import (
     SERVICE_ACCOUNTS,
     Resource,
 )
-from .waiting import wait_for
+from .waiting import TIMEOUT, wait_for
 
 _EVERYTHING = [
     {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]},
@@ -57,13 +57,13 @@ class Cluster:
         self.admin = self.kubeconfig("admin")
         self.api = Api(self.admin)
         sandbox.callback(self.api.close)
-        self._etcd_port = reserve_port()
+        self.etcd_port = reserve_port()
         self.etcd = self._start_etcd(etcd or kubernetes_program("etcd"))
         self._apiserver_command = [*self._prepare_apiserver(), *apiserver_flags]
         self.apiserver = None
         self.start_apiserver()
 
-    def start_apiserver(self):
+    def start_apiserver(self, timeout=TIMEOUT):
         """Does nothing if it is running."""
         if self.apiserver and self.apiserver.running:
             return
@@ -73,6 +73,7 @@ class Cluster:
                 self.api.answers("/readyz") and self.api.answers(NAMESPACES.path(name="default"))
             ),
             "the API server to be ready",
+            timeout,
         )
 
     def stop_apiserver(self, kill=False):
@@ -88,11 +89,14 @@ class Cluster:
         self.stop_apiserver(kill)
         self.start_apiserver()
 
+    def revision(self):
+        """etcd's newest."""
+        key = base64.b64encode(b"/").decode()
+        return int(self._etcd_call("range", {"key": key})["header"]["revision"])
+
     def compact(self):
         """Drops etcd's history. The API server's watch cache keeps its own until a restart."""
-        key = base64.b64encode(b"/").decode()
-        revision = self._etcd_call("range", {"key": key})["header"]["revision"]
-        self._etcd_call("compaction", {"revision": revision, "physical": True})
+        self._etcd_call("compaction", {"revision": self.revision(), "physical": True})
 
     def audit_log(self):
         """The audit log from now on."""
@@ -197,7 +201,7 @@ class Cluster:
 
     def _start_etcd(self, program):
         data = self.sandbox.enter_context(tempfile.TemporaryDirectory(dir=self.sandbox.folder))
-        clients = f"http://{LOOPBACK}:{self._etcd_port}"
+        clients = f"http://{LOOPBACK}:{self.etcd_port}"
         peers = f"http://{LOOPBACK}:{reserve_port()}"
         command = [
             program,
@@ -211,11 +215,11 @@ class Cluster:
             "--election-timeout=100",
         ]
         etcd = self.sandbox.start("etcd", command, ETCD_VARIABLES)
-        etcd.wait_until(lambda: loopback_request(self._etcd_port, "/health")[0] == 200, "etcd")
+        etcd.wait_until(lambda: loopback_request(self.etcd_port, "/health")[0] == 200, "etcd")
         return etcd
 
     def _etcd_call(self, method, body):
-        status, text = loopback_request(self._etcd_port, f"/v3/kv/{method}", json.dumps(body))
+        status, text = loopback_request(self.etcd_port, f"/v3/kv/{method}", json.dumps(body))
         assert status == 200 or "has been compacted" in text, f"etcd {method}: {status} {text}"
         return json.loads(text)
 
@@ -229,7 +233,7 @@ class Cluster:
         policy.write_text(json.dumps(audit.POLICY))
         return [
             kubernetes_program("kube-apiserver"),
-            f"--etcd-servers=http://{LOOPBACK}:{self._etcd_port}",
+            f"--etcd-servers=http://{LOOPBACK}:{self.etcd_port}",
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",
             f"--secure-port={self.port}",

@@ -81,7 +81,8 @@ class NodeJudge:
 
     def assert_home_last(self):
         """N1: it is not touched before all the others are back."""
-        touched = next(version(node) for node in self.history(self.home) if marks(node))
+        first, *later = self.history(self.home)
+        touched = next(version(node) for node in later if marks(node) - marks(first))
         for name in self.reboots().keys() - {self.home}:
             assert self._restored(name) < touched, f"{self.home} did not wait for {name}"
 
