@@ -25,7 +25,8 @@ struct world {
     struct object stored[KINDS][CHILDREN], seen[KINDS][CHILDREN];
     bool studied[RESOURCES], shares_owner[CHILDREN];
     bool faults, unreadable, retire;
-    int pruned; /* the resource that the new schema would prune, or -1 */
+    unsigned child_lag; /* the mean, in passes */
+    int pruned;         /* the resource that the new schema would prune, or -1 */
     int64_t now, version, read_at;
 };
 
@@ -181,6 +182,7 @@ static void move_child(struct world *world, int index, const json_t *patch)
     assert_true(points_at(child, "new", index % RESOURCES));
     assert_true(world->stored[NEW_ONES][index % RESOURCES].version);
     assert_int_equal(json_array_size(owners), 1 + world->shares_owner[index]);
+    world->seen[CHILD][index] = *child; /* the executor's caches learn from its own writes */
 }
 
 static void retire(struct world *world, int index, bool deletes)
@@ -232,7 +234,7 @@ static const char *run_for(struct world *world, int64_t seconds)
         if (world->faults)
             disturb(world);
         for (int kind = 0; kind < KINDS; kind++)
-            if (!world->faults || one_in(kind == CHILD ? 12 : 2))
+            if (!world->faults || one_in(kind == CHILD ? world->child_lag : 2))
                 memcpy(world->seen[kind], world->stored[kind], sizeof world->seen[kind]);
         decide(world, &plan);
         if (fault(world, 6))
@@ -250,6 +252,7 @@ PROPERTY(children_always_have_one_living_controller_and_the_old_go_last, 100)
 {
     AUTO(world_free) struct world world = { .now = HOUR, .read_at = HOUR, .faults = true };
     world.retire = !one_in(4);
+    world.child_lag = one_in(2) ? 5 : 200;
     world.pruned = one_in(5) ? (int)below(RESOURCES) : -1;
     world.migration = json_build("{s:{s:i},s:{s:s,s:s,s:{s:s}}}", "metadata", "generation", 1,
                                  "spec", "retire", world.retire ? "Resources" : "Keep",

@@ -39,6 +39,7 @@ struct world {
     struct resource stored;
     struct pod pods[2];
     bool faults, unreconciled;
+    bool owner_only; /* is started again once the faults have stopped; else the desired owner */
 };
 
 static bool fault(const struct world *world, unsigned odds)
@@ -197,10 +198,12 @@ static void disturb(struct world *world)
 static void run_for(struct world *world, int64_t ticks)
 {
     for (int64_t end = world->now + ticks; world->now < end; world->now++) {
+        const struct marks *marks = &world->stored.marks;
+        const char *needed = world->owner_only ? marks->owner : marks->desired;
         if (world->faults)
             disturb(world);
         else
-            restart(world, &world->pods[same(world->stored.marks.desired, "green")]);
+            restart(world, &world->pods[same(needed, "green")]);
         for (int turn = 0, me = (int)below(2); turn < 2; turn++, me = !me) {
             serve_write(world, me);
             serve_patch(world, me);
@@ -210,12 +213,23 @@ static void run_for(struct world *world, int64_t ticks)
     }
 }
 
-PROPERTY(a_move_has_one_writer_and_leaves_no_change_unreconciled, 1500)
+PROPERTY(a_move_has_one_writer_and_leaves_no_change_unreconciled, 1000)
 {
     struct world world = { .now = 1, .stored = { 1, { ids[0], ids[0] } }, .faults = true };
     restart(&world, &world.pods[0]);
     restart(&world, &world.pods[1]);
     run_for(&world, below(400));
+    if (one_in(2)) {
+        /* H3 and H4: the other version dies at the worst time, just after a refused write. */
+        for (int i = 0; i < 400 && !world.pods[0].missed && !world.pods[1].missed; i++)
+            run_for(&world, 1);
+        world.faults = false;
+        world.owner_only = true;
+        world.pods[same(world.stored.marks.owner, "blue")].alive = false;
+        run_for(&world, 120);
+        assert_false(world.unreconciled);
+        world.owner_only = false;
+    }
     world.faults = false;
     run_for(&world, 120);
     assert_string_equal(world.stored.marks.owner, world.stored.marks.desired);
