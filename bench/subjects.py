@@ -1,0 +1,62 @@
+"""The resources that are measured on, and the peers that run beside Baton."""
+
+import json
+import secrets
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from harness.api import Api
+from harness.keys import KEYS
+from harness.ports import LOOPBACK, reserve_port
+from harness.loopback_http import loopback_request
+from harness.process import Process
+from harness.programs import ROOT, kubernetes_program
+from harness.resources import Resource
+from harness.sandbox import Sandbox
+from rig import RESOURCE_BYTES
+
+
+def create_resources(api: Api, kind: Resource, count: int, owner: str) -> list[str]:
+    """Each has RESOURCE_BYTES as the server sends it, managedFields included."""
+    names = [f"r{index:05}" for index in range(count)]
+
+    def body(name: str, padding: int) -> dict[str, Any]:
+        metadata = {"name": name, "labels": {KEYS.owner_label: owner, "app": "bench"}}
+        settings = {f"setting{n}": secrets.token_hex(8) for n in range(20)}
+        return {"metadata": metadata, "spec": settings | {"padding": "x" * padding}}
+
+    sample = api.create(kind, body(names[0], 0), dryRun="All")
+    padding = RESOURCE_BYTES - len(json.dumps(sample, separators=(",", ":")))
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda name: api.create(kind, body(name, padding))["kind"], names))
+    return names
+
+
+@cache
+def peer_program(name: str) -> Path:
+    """Optimised, unlike the Go programs of the tests."""
+    output = ROOT / "build" / f"peer-{name}"
+    build = ["go", "build", "-C", ROOT / "bench/peers", "-gcflags=all=", "-o", output, f"./{name}"]
+    subprocess.run([str(word) for word in [ROOT / "scripts/go.sh", *build]], check=True)
+    return output
+
+
+def start_peer_controller(
+    sandbox: Sandbox, kubeconfig: Path, namespace: str, kind: Resource, *flags: str
+) -> Process:
+    """Returns once its cache has synced."""
+    argv = [peer_program("controller"), f"-group={kind.group}", f"-namespace={namespace}", *flags]
+    process = sandbox.start("peer-controller", argv, {"KUBECONFIG": kubeconfig})
+    process.wait_until(lambda: "synced" in process.output(), "the peer to sync")
+    return process
+
+
+def start_kubectl_proxy(sandbox: Sandbox, kubeconfig: Path) -> tuple[Process, int]:
+    port = reserve_port()
+    argv = [kubernetes_program("kubectl"), "proxy", f"--address={LOOPBACK}", f"--port={port}"]
+    process = sandbox.start("kubectl-proxy", argv, {"KUBECONFIG": kubeconfig})
+    process.wait_until(lambda: loopback_request(port, "/version")[0] == 200, "kubectl proxy")
+    return process, port
