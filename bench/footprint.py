@@ -3,13 +3,14 @@
 import json
 
 from figure import Figure
+from rig import Rig, cpu_seconds, peak_mib
+from subjects import create_resources, start_kubectl_proxy, start_peer_controller
+
 from harness.controller import Controller, Installation
 from harness.loopback_http import loopback_request
 from harness.rollout import ROLLOUTS
 from harness.sandbox import Sandbox
 from harness.stage import Stage
-from rig import Rig, cpu_seconds, peak_mib
-from subjects import create_resources, start_kubectl_proxy, start_peer_controller
 
 CACHE = "controller-runtime, metadata only"
 
@@ -32,12 +33,15 @@ def run(rig: Rig) -> list[Figure]:
             peer_cpu, peer_memory = cpu_seconds(peer.pid), peak_mib(peer.pid)
             peer.kill()
             proxy, port = start_kubectl_proxy(sandbox, cluster.admin)
-            assert len(json.loads(loopback_request(port, kind.path(namespace))[1])["items"]) == count
+            assert (
+                len(json.loads(loopback_request(port, kind.path(namespace))[1])["items"]) == count
+            )
 
             stage = Stage(sandbox, cluster, namespace, kind, log_level=None)
             blue = stage.sidecar("blue")
             blue.process.wait_until(
-                lambda blue=blue: blue.metrics().get("baton_sidecar_owned_resources") == count, "the sync"
+                lambda blue=blue: blue.metrics().get("baton_sidecar_owned_resources") == count,
+                "the sync",
             )
             sync.add(cpu_seconds(blue.process.pid), peer_cpu)
             page = blue.api.call("GET", kind.path(namespace))
@@ -57,7 +61,10 @@ def run(rig: Rig) -> list[Figure]:
             name = f"round-{index}"
             api.create(ROLLOUTS, {"metadata": {"name": name}, "spec": spec})
             controller.process.wait_until(
-                lambda name=name: api.get(ROLLOUTS, name).get("status", {}).get("counts", {}).get("total") == count,
+                lambda name=name: (
+                    api.get(ROLLOUTS, name).get("status", {}).get("counts", {}).get("total")
+                    == count
+                ),
                 "the rollout to count the resources",
             )
             sidecar_memory.add(peak_mib(blue.process.pid), peer_memory)

@@ -4,6 +4,9 @@ import time
 from itertools import cycle, islice, pairwise
 
 from figure import Figure
+from rig import Rig, percentile
+from subjects import create_resources, start_peer_controller
+
 from harness.cluster import Cluster
 from harness.controller import Controller, Installation
 from harness.judge import Judge
@@ -11,8 +14,6 @@ from harness.process import Process
 from harness.resources import LEASES
 from harness.sidecar import TEST_TIMINGS
 from harness.stage import Stage
-from rig import Rig, percentile
-from subjects import create_resources, start_peer_controller
 
 MEASURE = "Time without an operator in a rollout, p99"
 
@@ -43,7 +44,9 @@ def run(rig: Rig) -> list[Figure]:
     kubeconfig = cluster.kubeconfig("admin", namespace=namespace)
     Controller(sandbox, Installation(sandbox, cluster, "rollout", [kind]))
     operators = {
-        owner: start_peer_controller(sandbox, stage.sidecar(owner).kubeconfig, namespace, kind, "-trace")
+        owner: start_peer_controller(
+            sandbox, stage.sidecar(owner).kubeconfig, namespace, kind, "-trace"
+        )
         for owner in ("blue", "green")
     }
 

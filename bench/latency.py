@@ -5,12 +5,12 @@ import statistics
 import subprocess
 
 import yaml
-
 from figure import Figure
-from harness.ports import LOOPBACK
-from harness.stage import Stage
 from rig import Rig, percentile
 from subjects import create_resources, peer_program, start_kubectl_proxy
+
+from harness.ports import LOOPBACK
+from harness.stage import Stage
 
 TARGET = 0.75
 METHODS = {"read": "GET", "fenced write": "PATCH"}
@@ -52,7 +52,9 @@ def run(rig: Rig) -> list[Figure]:
         microseconds(method, 100)  # Opens the connections.
         rounds = [microseconds(method, rig.count(2000)) for _ in range(rig.rounds)]
         for percent in (50, 99):
-            figure = Figure(f"Latency added to a {title}, p{percent}", "ms", "`kubectl proxy`", TARGET)
+            figure = Figure(
+                f"Latency added to a {title}, p{percent}", "ms", "`kubectl proxy`", TARGET
+            )
             for times in rounds:
                 floor = statistics.median(times["direct"])
                 ours, theirs = (percentile(times[n], percent) - floor for n in ("baton", "peer"))

@@ -26,7 +26,9 @@ def table(figures: list[Figure]) -> str:
             figure.measure,
             f"{ours} {figure.unit}",
             f"{theirs} {figure.unit}: {figure.peer_name}",
-            f"{number(figure.ratio)} ({spread})" if len(figure.ratios) > 1 else number(figure.ratio),
+            f"{number(figure.ratio)} ({spread})"
+            if len(figure.ratios) > 1
+            else number(figure.ratio),
             "" if figure.target is None else f"{sign} {figure.target:g}",
             "" if figure.target is None else "yes" if figure.met else "**no**",
         ]

@@ -10,9 +10,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from figure import Figure
-from harness.sandbox import Sandbox
 from report import chart, table
 from rig import Rig, say
+
+from harness.sandbox import Sandbox
 
 MEASURES = ["gap", "moving", "latency", "footprint", "migration", "drain", "fleet"]
 BENCH = Path(__file__).parent

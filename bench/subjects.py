@@ -6,32 +6,36 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Any
+
+from rig import RESOURCE_BYTES
 
 from harness.api import Api
 from harness.keys import KEYS
-from harness.ports import LOOPBACK, reserve_port
 from harness.loopback_http import loopback_request
+from harness.ports import LOOPBACK, reserve_port
 from harness.process import Process
 from harness.programs import ROOT, kubernetes_program
 from harness.resources import Resource
 from harness.sandbox import Sandbox
-from rig import RESOURCE_BYTES
 
 
 def create_resources(api: Api, kind: Resource, count: int, owner: str) -> list[str]:
-    """Each has RESOURCE_BYTES as the server sends it, managedFields included."""
+    """Each is Ready, and has RESOURCE_BYTES as the server sends it, managedFields included."""
     names = [f"r{index:05}" for index in range(count)]
 
-    def body(name: str, padding: int) -> dict[str, Any]:
-        metadata = {"name": name, "labels": {KEYS.owner_label: owner, "app": "bench"}}
+    def create(name: str, padding: int) -> int:
+        labels = {KEYS.owner_label: owner, "app.kubernetes.io/instance": name}
         settings = {f"setting{n}": secrets.token_hex(8) for n in range(20)}
-        return {"metadata": metadata, "spec": settings | {"padding": "x" * padding}}
+        spec = settings | {"padding": "x" * padding}
+        api.create(kind, {"metadata": {"name": name, "labels": labels}, "spec": spec})
+        status = {"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}]}
+        whole = api.patch(kind, name, {"status": status}, "status")
+        return len(json.dumps(whole, separators=(",", ":")))
 
-    sample = api.create(kind, body(names[0], 0), dryRun="All")
-    padding = RESOURCE_BYTES - len(json.dumps(sample, separators=(",", ":")))
+    padding = RESOURCE_BYTES - create("sample", 0)
+    api.delete(kind, "sample")
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda name: api.create(kind, body(name, padding))["kind"], names))
+        list(pool.map(lambda name: create(name, padding), names))
     return names
 
 

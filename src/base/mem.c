@@ -35,6 +35,13 @@ char *xstrndup(const char *text, size_t length)
     return copy;
 }
 
+char *join_with(const char *first, const char *separator, const char *second)
+{
+    char *text = must(malloc(strlen(first) + strlen(separator) + strlen(second) + 1));
+    stpcpy(stpcpy(stpcpy(text, first), separator), second);
+    return text;
+}
+
 char *vformat(const char *template, va_list arguments)
 {
     char *text = NULL;

@@ -30,6 +30,9 @@ void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xrealloc(void *memory, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text); /* NULL gives NULL */
 char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));
+/* For hot paths: many times faster than format(). */
+char *join_with(const char *first, const char *separator, const char *second)
+    __attribute__((returns_nonnull));
 char *format(const char *template, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
 char *vformat(const char *template, va_list arguments) PRINTF(1, 0)
     __attribute__((returns_nonnull));

@@ -1,5 +1,7 @@
 #include "base/scan.h"
 
+#include <endian.h>
+
 #include "base/text.h"
 
 static const struct span absent;
@@ -12,41 +14,59 @@ static struct span skip_space(struct span text)
     return text;
 }
 
-/* Returns the position after the closing quote, or NULL. */
-static const char *finish_string(struct scan_state *state, const char *at, const char *end)
+/* The next quote or backslash, or `end`. Most bytes of an object are in strings, so it looks at
+ * eight at a time. */
+static const char *skip_plain(const char *at, const char *end)
 {
-    for (; at < end; at++) {
-        if (state->escaped)
-            state->escaped = false;
-        else if (*at == '\\')
-            state->escaped = true;
-        else if (*at == '"')
-            return at + 1;
+    const uint64_t ones = 0x0101010101010101U;
+    for (uint64_t word; end - at >= 8; at += 8) {
+        memcpy(&word, at, sizeof word);
+        uint64_t quotes = le64toh(word) ^ (ones * '"'), escapes = le64toh(word) ^ (ones * '\\');
+        /* The lowest bit of this is in the first byte that is zero in either. */
+        uint64_t hits = (((quotes - ones) & ~quotes) | ((escapes - ones) & ~escapes)) & (ones << 7);
+        if (hits)
+            return at + __builtin_ctzll(hits) / 8;
+    }
+    while (at < end && *at != '"' && *at != '\\')
+        at++;
+    return at;
+}
+
+/* Returns the position after the closing quote, or NULL. */
+static const char *finish_string(bool *escaped, const char *at, const char *end)
+{
+    while (at < end) {
+        if (*escaped)
+            *escaped = false, at++;
+        else if ((at = skip_plain(at, end)) < end && !(*escaped = *at++ == '\\'))
+            return at;
     }
     return NULL;
 }
 
 const char *scan_resume(struct scan_state *state, struct span piece)
 {
-    const char *at = piece.data, *end = span_end(piece);
-    while (at < end) {
-        if (state->in_string) {
-            if (!(at = finish_string(state, at, end)))
-                return NULL;
-            state->in_string = false;
-            if (!state->depth)
-                return at;
+    /* A copy, which the compiler can keep in registers. */
+    struct scan_state now = *state;
+    const char *at = piece.data, *end = span_end(piece), *found = NULL;
+    while (at < end && !found) {
+        if (now.in_string) {
+            if (!(at = finish_string(&now.escaped, at, end)))
+                break;
+            now.in_string = false;
+            found = now.depth ? NULL : at;
             continue;
         }
         char c = *at++;
         if (c == '"')
-            state->in_string = true;
+            now.in_string = true;
         else if (c == '{' || c == '[')
-            state->depth++;
-        else if ((c == '}' || c == ']') && state->depth && !--state->depth)
-            return at;
+            now.depth++;
+        else if ((c == '}' || c == ']') && now.depth && !--now.depth)
+            found = at;
     }
-    return NULL;
+    *state = now;
+    return found;
 }
 
 struct span scan_value(struct span text)
@@ -164,10 +184,17 @@ static size_t decode_next(const char **at, const char *end, char out[4])
     return size;
 }
 
+static bool is_plain(struct span string)
+{
+    return !memchr(string.data, '\\', string.size);
+}
+
 static bool decodes_to(struct span value, struct span text)
 {
     if (!scan_is_string(value) || value.size - 2 < text.size)
         return false;
+    if (is_plain(value))
+        return value.size - 2 == text.size && memcmp(value.data + 1, text.data, text.size) == 0;
     size_t matched = 0;
     for (const char *at = value.data + 1, *end = span_end(value) - 1; at < end;) {
         char bytes[4];
@@ -211,6 +238,10 @@ bool scan_copy(struct span value, char *out, size_t size)
     *out = '\0';
     if (!scan_is_string(value))
         return false;
+    if (is_plain(value) && value.size - 2 < size) {
+        *(char *)mempcpy(out, value.data + 1, value.size - 2) = '\0';
+        return true;
+    }
     for (const char *at = value.data + 1, *end = span_end(value) - 1; at < end;) {
         char bytes[4];
         size_t count = decode_next(&at, end, bytes);
@@ -230,7 +261,7 @@ char *scan_dup(struct span value)
     if (!scan_is_string(value))
         return NULL;
     /* Only a broken escape, "\u" alone, decodes to more than it was. */
-    size_t size = memchr(value.data, '\\', value.size) ? value.size * 2 : value.size;
+    size_t size = is_plain(value) ? value.size : value.size * 2;
     char *text = xcalloc(size, 1);
     scan_copy(value, text, size);
     return text;

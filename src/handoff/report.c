@@ -6,7 +6,7 @@
 char *report_name(const struct kind *kind, const char *namespace, const char *name)
 {
     AUTO_FREE char *plural = kind_name(kind), *key = object_key(namespace, name);
-    return format("%s %s", plural, key);
+    return join_with(plural, " ", key);
 }
 
 struct span report_get(const char *report, const char *member)

@@ -6,6 +6,9 @@
 #include "kube/transfer.h"
 
 #define MAX_REPLY_HEADERS (256 * KIB)
+#define PIECE (32 * KIB)
+/* libcurl fills it up to a hundred times before it lets the loop run. */
+#define READ_BUFFER 4096L
 
 struct kube_call {
     struct transfer transfer;
@@ -133,6 +136,7 @@ static void prepare(struct transfer *transfer)
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->payload.size);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, buf_text(&call->payload));
     }
+    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, READ_BUFFER);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_sending);
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, call);
@@ -158,6 +162,21 @@ static void finish(struct kube_call *call)
     call->handler.done(&reply, call->arg);
 }
 
+/* In pieces, so that the handler's own buffers stay small and its pause is soon obeyed. */
+static void pass_body(struct kube_call *call)
+{
+    size_t passed = 0;
+    while (passed < call->body.size && !call->paused && !call->transfer.closed) {
+        struct span piece = { call->body.data + passed, MIN(call->body.size - passed, PIECE) };
+        passed += piece.size;
+        call->handler.data(piece, call->arg);
+    }
+    if (passed == call->body.size)
+        buf_free(&call->body);
+    else
+        buf_drop_front(&call->body, passed);
+}
+
 static void step(struct transfer *transfer)
 {
     struct kube_call *call = (struct kube_call *)transfer;
@@ -166,11 +185,8 @@ static void step(struct transfer *transfer)
         call->head_passed = true;
         call->streaming = call->handler.head(&head, call->arg);
     }
-    if (!transfer->closed && call->streaming && call->body.size && !call->paused) {
-        AUTO_BUF struct buf piece = { 0 };
-        buf_replace(&piece, &call->body);
-        call->handler.data(buf_span(&piece), call->arg);
-    }
+    if (call->streaming)
+        pass_body(call);
     if (transfer->closed)
         return;
 
@@ -199,7 +215,7 @@ static void release(struct transfer *transfer)
 static void add_default(struct vec *headers, const char *name, const char *value)
 {
     if (!is_empty(value) && !kube_header(headers, name))
-        vec_push(headers, format("%s: %s", name, value));
+        vec_push(headers, join_with(name, ": ", value));
 }
 
 struct kube_call *kube_send(struct kube *kube, const struct kube_request *request,

@@ -35,7 +35,7 @@ char *kind_path(const struct kind *kind, const char *namespace, const char *name
 char *kind_name(const struct kind *kind)
 {
     return is_empty(kind->group) ? xstrdup(kind->plural)
-                                 : format("%s.%s", kind->plural, kind->group);
+                                 : join_with(kind->plural, ".", kind->group);
 }
 
 char *kind_api_version(const struct kind *kind)

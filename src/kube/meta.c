@@ -40,7 +40,7 @@ bool meta_read(struct span object, struct meta *ret)
 
 char *object_key(const char *namespace, const char *name)
 {
-    return is_empty(namespace) ? xstrdup(name) : format("%s/%s", namespace, name);
+    return is_empty(namespace) ? xstrdup(name) : join_with(namespace, "/", name);
 }
 
 struct span object_condition(struct span object, const char *type)

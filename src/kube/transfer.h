@@ -52,7 +52,8 @@ struct transfer {
     char detail[CURL_ERROR_SIZE];
 
     struct event *wake;
-    struct timer *start, *deadline;
+    struct event *start;
+    struct timer *deadline;
     int64_t timeout_ms;
     bool awaits_plugin, stepping;
     bool ended;    /* libcurl has finished, or there is a failure */

@@ -20,6 +20,7 @@ struct transport {
     struct event_base *loop;
     CURLM *multi;
     struct timer *timer;
+    struct event *kick;
     struct vec sockets; /* their events */
     bool busy;
     void (*finished)(void *owner, CURLcode code);
@@ -47,6 +48,11 @@ static void on_ready(evutil_socket_t fd, short what, void *arg)
 static void on_timer(void *arg)
 {
     drive(arg, CURL_SOCKET_TIMEOUT, 0);
+}
+
+static void on_kick(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
+{
+    on_timer(arg);
 }
 
 static int set_socket(CURL *easy UNUSED, curl_socket_t fd, int wanted, void *arg, void *old)
@@ -91,6 +97,7 @@ struct transport *transport_new(struct event_base *loop,
     *transport = (struct transport){ .loop = loop,
                                      .multi = must(curl_multi_init()),
                                      .timer = timer_new(loop, on_timer, transport),
+                                     .kick = must(event_new(loop, -1, 0, on_kick, transport)),
                                      .finished = finished };
     curl_multi_setopt(transport->multi, CURLMOPT_SOCKETFUNCTION, set_socket);
     curl_multi_setopt(transport->multi, CURLMOPT_SOCKETDATA, transport);
@@ -107,11 +114,14 @@ void transport_free(struct transport *transport)
         event_free(event);
     vec_free(&transport->sockets);
     timer_free(transport->timer);
+    event_free(transport->kick);
     free(transport);
 }
 
 CURLMcode transport_add(struct transport *transport, CURL *easy)
 {
+    /* Sooner than libcurl's timer, by a turn of the loop. */
+    event_active(transport->kick, EV_TIMEOUT, 0);
     return curl_multi_add_handle(transport->multi, easy);
 }
 

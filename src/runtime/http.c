@@ -166,7 +166,7 @@ static void on_request(struct evhttp_request *current, void *arg)
     request->body = (struct span){ (char *)evbuffer_pullup(body, -1), evbuffer_get_length(body) };
     for (const struct evkeyval *header = evhttp_request_get_input_headers(current)->tqh_first;
          header; header = header->next.tqe_next)
-        vec_push(&request->headers, format("%s: %s", header->key, header->value));
+        vec_push(&request->headers, join_with(header->key, ": ", header->value));
     server->options.handle(request, server->options.arg);
 }
 
@@ -274,6 +274,13 @@ static void add_headers(struct connection *connection, const struct vec *headers
     }
 }
 
+/* libevent makes a TLS record and a system call of each piece, and each wakes the client. */
+static void join_output(const struct connection *connection)
+{
+    if (backlog(connection) <= SSL3_RT_MAX_PLAIN_LENGTH)
+        evbuffer_pullup(bufferevent_get_output(connection->socket), -1);
+}
+
 void http_reply(struct http_request *request, int status, const struct vec *headers,
                 struct span body)
 {
@@ -282,6 +289,7 @@ void http_reply(struct http_request *request, int status, const struct vec *head
     if (body.size && !same(request->method, "HEAD"))
         evbuffer_add(evhttp_request_get_output_buffer(connection->current), body.data, body.size);
     evhttp_send_reply(end_request(connection), status, NULL, NULL);
+    join_output(connection);
     await_next_request(connection);
 }
 
@@ -317,6 +325,7 @@ size_t http_write(struct http_request *request, struct span piece)
         struct evbuffer *chunk = evhttp_request_get_output_buffer(connection->current);
         evbuffer_add(chunk, piece.data, piece.size);
         evhttp_send_reply_chunk(connection->current, chunk);
+        join_output(connection);
     }
     return backlog(connection);
 }
