@@ -50,9 +50,9 @@ def run(rig: Rig) -> list[Figure]:
         for owner in ("blue", "green")
     }
 
-    def move(old: str, new: str, name: str) -> float:
+    def move(old: str, new: str) -> float:
         sandbox.baton(
-            "rollout", "start", "test", f"--from={old}", f"--to={new}", f"--name={name}",
+            "rollout", "start", "test", f"--from={old}", f"--to={new}",
             "--waves=100%", "--soak=0s", "--watch", kubeconfig=kubeconfig, timeout=300,
         )  # fmt: skip
         histories = Judge(stage.audit, kind, namespace).histories
@@ -79,7 +79,7 @@ def run(rig: Rig) -> list[Figure]:
     as_is = Figure(MEASURE, "ms", "a leader swap", 1 / 500)
     released = Figure(MEASURE, "ms", "a leader swap with release on exit", None)
     for index, (old, new) in enumerate(islice(pairwise(cycle(operators)), rig.rounds)):
-        gap = move(old, new, f"round-{index}")
+        gap = move(old, new)
         as_is.add(gap, swap(f"as-is-{index}"))
         released.add(gap, swap(f"released-{index}", "-release"))
     return [as_is, released]
