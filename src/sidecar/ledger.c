@@ -323,11 +323,9 @@ static void on_list_end(void *arg)
 static void on_failed(int status UNUSED, const struct error *err, void *arg)
 {
     struct feed *feed = arg;
-    struct error failure;
-    error_set(&failure, "cannot watch %s: %s", feed->source->name, err->message);
-    if (!same(failure.message, feed->ledger->failure.message))
-        log_warning("%s", failure.message);
-    feed->ledger->failure = failure;
+    if (!same(err->message, feed->ledger->failure.message))
+        log_warning("%s", err->message);
+    feed->ledger->failure = *err;
 }
 
 static void resource_free(struct ledger *ledger, struct resource *resource)

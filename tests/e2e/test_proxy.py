@@ -10,6 +10,7 @@ import pytest
 
 from harness.by_hand import child, connect, request_head
 from harness.keys import KEYS
+from harness.relay import Relay
 from harness.resources import CONFIG_MAPS, CRDS, SECRETS
 from harness.waiting import wait_for
 
@@ -71,6 +72,15 @@ def test_only_the_token_opens_it(widgets, start_sidecar, audit):
     assert audit.requests(user="blue", uri="/livez/ping") == []
     assert stat.S_IMODE(blue.kubeconfig.stat().st_mode) == 0o600
     assert token.split()[1] not in blue.process.output()
+
+
+def test_a_failing_watch_is_named_once(widgets, start_sidecar, sandbox, cluster):
+    relay = Relay(sandbox, cluster.port)
+    blue = start_sidecar("blue", [widgets], cluster.kubeconfig("blue", server=relay.url))
+    relay.cut()
+    phrase = f"cannot watch {widgets}: "
+    blue.process.wait_until(lambda: phrase in blue.process.output(), "the warning")
+    assert phrase * 2 not in blue.process.output()
 
 
 def test_bad_requests_get_a_status_and_go_no_further(api, widgets, start_sidecar, audit):
