@@ -21,7 +21,9 @@ class Migrations(Work):
         self.old, self.new = self.move.define(), self.move.define()
         self.kinds += self.move.kinds
         self.move.start_collector()
-        self.start_controllers(installation, 2)
+        # A new leader lists and watches every kind at once. On a busy machine, that holds up its
+        # renewals for so long that a shorter Lease would be lost each time.
+        self.start_controllers(installation, 2, lease_duration="6s")
 
     def begin(self, number):
         move = self.move

@@ -18,7 +18,8 @@ class Releases(Work):
         installation = Installation(sandbox, self.cluster, "hosted")
         registry = sandbox.enter_context(OddRegistry())
         self.hosting = Hosting(sandbox, installation, self.api, None, registry)
-        self.start_controllers(installation, 2, [f"--release-repository={registry.host}/planes"])
+        flags = [f"--release-repository={registry.host}/planes"]
+        self.start_controllers(installation, 2, flags=flags)
 
     def begin(self, number):
         self.audit = self.cluster.audit_log()

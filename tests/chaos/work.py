@@ -22,12 +22,12 @@ class Work:
         self.kinds = []  # The custom ones, which a new API server is late to serve.
         self.targets = []
 
-    def start_controllers(self, installation, count, flags=()):
+    def start_controllers(self, installation, count, **options):
         self.kinds += installation.kinds
         for number in range(count):
             daemon = Daemon(f"controller-{number}", self.sandbox, self.cluster)
             kubeconfig = installation.kubeconfig_for(self.sandbox, daemon.relay.url)
-            controller = Controller(self.sandbox, installation, kubeconfig, flags=flags, **TIMINGS)
+            controller = Controller(self.sandbox, installation, kubeconfig, **TIMINGS | options)
             daemon.process = controller.process
             self.targets.append(daemon)
 
