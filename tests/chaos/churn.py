@@ -144,8 +144,9 @@ def churn(seconds, sandbox):
     say("seconds" + "   RSS KiB  anon fds" * len(samples))
     began = time.monotonic()
     for number in itertools.count(1):
+        due = time.monotonic() + ROUND_SECONDS
         load.round(number)
-        time.sleep(max(0, began + number * ROUND_SECONDS - time.monotonic()))
+        time.sleep(max(0, due - time.monotonic()))
         elapsed = time.monotonic() - began
         for process in load.processes:
             samples[process.name].append(Sample.of(process, elapsed))
