@@ -1,81 +1,77 @@
-"""Migrates many resources, and prints the time and the controller's peak memory."""
+"""Migrating many resources, each with a child, beside the same writes sent bare."""
 
-import argparse
-import json
-import re
-import secrets
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from pathlib import Path
+from itertools import pairwise
+from typing import Any
 
-from harness.cluster import Cluster
-from harness.controller import Installation
-from harness.migration import Move, owner_uids, uid
-from harness.resources import CONFIG_MAPS, CRDS, Resource
+from figure import Figure
+from harness.api import Api
+from harness.controller import Controller, Installation
+from harness.migration import MIGRATIONS, migration_spec, owner_uids, uid
+from harness.resources import CONFIG_MAPS, Resource, owner_reference
 from harness.sandbox import Sandbox
-
-CHILDREN = 3
-PAYLOAD_BYTES = 16_000
-TIMEOUT = 3600
+from rig import LONG, Rig, peak_mib, say
+from subjects import Write, bare_rate, create_resources
 
 
-def create_family(move: Move, kind: Resource, index: int) -> int:
-    """Returns the size of its bodies."""
-    spec = {"payload": secrets.token_hex(PAYLOAD_BYTES // 2)}
-    parent = move.create(kind, f"r{index}", spec=spec)
-    children = [move.create(CONFIG_MAPS, f"r{index}-{n}", parent) for n in range(CHILDREN)]
-    return sum(len(json.dumps(obj, separators=(",", ":"))) for obj in [parent, *children])
+def create_families(api: Api, kind: Resource, count: int) -> None:
+    def create_child(parent: dict[str, Any]) -> None:
+        metadata = {"name": parent["metadata"]["name"], "ownerReferences": [owner_reference(parent)]}
+        api.create(CONFIG_MAPS, {"metadata": metadata})
 
-
-def peak_megabytes(pid: int) -> float:
-    peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
-    assert peak
-    return int(peak[1]) * 1024 / 1e6
-
-
-def run(sandbox: Sandbox, count: int) -> None:
-    # An audit log of every body would run to gigabytes.
-    policy = sandbox.path("no-audit.json")
-    rules = [{"level": "None"}]
-    policy.write_text(
-        json.dumps({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules})
-    )
-    cluster = Cluster(sandbox, apiserver_flags=[f"--audit-policy-file={policy}"])
-    move = Move(sandbox, Installation(sandbox, cluster, "migration"), cluster.create_namespace())
-    old, new = move.define(), move.define()
-    print(f"Creating {count} resources with {CHILDREN} children each", flush=True)
+    create_resources(api, kind, count, "blue")
     with ThreadPoolExecutor(8) as pool:
-        size = sum(pool.map(partial(create_family, move, old), range(count)))
+        list(pool.map(create_child, api.list(kind)))
 
-    move.start_controller()
-    process = move.controller.process
-    idle, began = peak_megabytes(process.pid), time.monotonic()
-    name = move.migrate(old, new, retire="Definition")
-    print("Migrating", flush=True)
-    process.wait_until(lambda: move.status(name).get("observedVersion"), "the end", TIMEOUT)
-    seconds, peak = time.monotonic() - began, peak_megabytes(process.pid)
 
-    copies = {obj["metadata"]["name"]: uid(obj) for obj in move.api.list(new)}
-    moved = sum(
-        owner_uids(child) == [copies[child["metadata"]["name"].partition("-")[0]]]
-        for child in move.api.list(CONFIG_MAPS)
+def bare_writes(obj: dict[str, Any], old: Resource, new: Resource) -> list[Write]:
+    """Copy it, copy its status, re-parent its child, and mark it."""
+    name, namespace = obj["metadata"]["name"], obj["metadata"]["namespace"]
+    head = {"apiVersion": new.api_version, "kind": new.kind}
+    marks = {"annotations": {"example.com/from": uid(obj)}}
+    metadata = {"name": name, "labels": obj["metadata"]["labels"]} | marks
+    owners = [head | {"name": name, "uid": "$UID", "controller": True}]
+    return [
+        ("POST", new.path(namespace), head | {"metadata": metadata, "spec": obj["spec"]}),
+        ("PATCH", new.path(namespace, name, "status"), {"status": obj["status"]}),
+        ("PATCH", CONFIG_MAPS.path(namespace, name), {"metadata": {"ownerReferences": owners}}),
+        ("PATCH", old.path(namespace, name), {"metadata": {"annotations": {"to": "$UID"}}}),
+    ]
+
+
+def migrate(rig: Rig, installation: Installation, api: Api, old: Resource, new: Resource) -> float:
+    with Sandbox(rig.sandbox.path("migration")) as sandbox:
+        sandbox.callback(installation.clear)
+        controller = Controller(sandbox, installation)
+        controller.wait_until_leading()
+        spec = migration_spec(old, new, children=[str(CONFIG_MAPS)])
+        began = time.monotonic()
+        api.create(MIGRATIONS, {"metadata": {"name": "bench"}, "spec": spec})
+        wait = ["wait", "groupmigration/bench", f"--timeout={LONG}s"]
+        sandbox.baton(*wait, kubeconfig=installation.cluster.admin, timeout=LONG)
+        seconds = time.monotonic() - began
+        say(f"The controller's peak memory was {peak_mib(controller.process.pid):.1f} MiB")
+    heirs = {child["metadata"]["name"]: owner_uids(child) for child in api.list(CONFIG_MAPS)}
+    assert heirs == {copy["metadata"]["name"]: [uid(copy)] for copy in api.list(new)}
+    return seconds
+
+
+def run(rig: Rig) -> list[Figure]:
+    cluster, count = rig.cluster(), rig.count(10_000)
+    installation = Installation(rig.sandbox, cluster, "migration")
+    api, bare_api = (cluster.api.within(cluster.create_namespace()) for _ in range(2))
+    # Each round moves the last one's copies on, to a further group.
+    kinds, bare_kinds = (
+        [cluster.create_crd(rig.sandbox) for _ in range(rig.rounds + 1)] for _ in range(2)
     )
-    assert (len(copies), moved) == (count, count * CHILDREN)
-    assert not move.api.find(CRDS, str(old))
-    print(f"Migrated and retired in   {seconds:.0f} s")
-    print(f"Bodies, before copying    {size / 1e6:.1f} MB")
-    print(f"Controller's peak RSS     {peak:.1f} MB ({idle:.1f} MB when idle)", flush=True)
+    create_families(api, kinds[0], count)
+    create_families(bare_api, bare_kinds[0], count // 4)
 
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("count", type=int, nargs="?", default=10_000, help="of resources")
-    count = parser.parse_args().count
-    with tempfile.TemporaryDirectory(prefix="baton-bench-") as folder, Sandbox(folder) as sandbox:
-        run(sandbox, count)
-
-
-if __name__ == "__main__":
-    main()
+    measure = f"Migrating {count:,} resources with a child each"
+    figure = Figure(measure, "/s", "the same writes, bare", 0.7, "higher")
+    for (old, new), (bare_old, bare_new) in zip(pairwise(kinds), pairwise(bare_kinds), strict=True):
+        chains = [bare_writes(obj, bare_old, bare_new) for obj in bare_api.list(bare_old)]
+        rate = bare_rate(rig.sandbox, cluster, chains)
+        figure.add(count / migrate(rig, installation, api, old, new), rate)
+    return [figure]

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.cluster import Cluster
 from harness.sandbox import Sandbox
 
-MIB = 1024 * 1024
+LONG = 1800  # Seconds. A measure that takes longer has failed.
 RESOURCE_BYTES = 2400
 
 

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
-from rig import RESOURCE_BYTES
+from rig import LONG, RESOURCE_BYTES
 
 from harness.api import Api
+from harness.cluster import Cluster, unique
 from harness.keys import KEYS
 from harness.loopback_http import loopback_request
 from harness.ports import LOOPBACK, reserve_port
@@ -64,3 +65,20 @@ def start_kubectl_proxy(sandbox: Sandbox, kubeconfig: Path) -> tuple[Process, in
     process = sandbox.start("kubectl-proxy", argv, {"KUBECONFIG": kubeconfig})
     process.wait_until(lambda: loopback_request(port, "/version")[0] == 200, "kubectl proxy")
     return process, port
+
+
+Write = tuple[str, str, object]  # Method, path and body.
+
+
+def bare_rate(sandbox: Sandbox, cluster: Cluster, chains: list[list[Write]]) -> float:
+    """Chains per second with no Baton: the best of three concurrencies, each on a third of them."""
+    token, rates = cluster.token(unique("bare")), []
+    for index, workers in enumerate((8, 16, 32)):
+        share = [
+            [{"Method": method, "Path": path, "Body": json.dumps(body)} for method, path, body in c]
+            for c in chains[index::3]
+        ]
+        argv = [peer_program("bare"), f"-server={cluster.url}", f"-workers={workers}"]
+        seconds = sandbox.run(argv, {"TOKEN": token}, json.dumps(share), timeout=LONG).stdout
+        rates.append(len(share) / float(seconds))
+    return max(rates)

@@ -201,3 +201,17 @@ def test_owners_cannot_change_while_it_runs(fleet):
     rollout.wait_for_phase("RolledBack")
     rollout.change(to="red")
     assert [run["to"] for run in rollout.wait_for_phase("Paused")["history"]] == ["red", "green"]
+
+
+def test_at_rest_only_leases_are_written(fleet, cluster):
+    fleet.populate(3)
+    fleet.controller(lease_duration="5s", write_timeout="3s")
+    fleet.roll_out().wait_for_phase("Completed")
+
+    def writes_over_three_renewals():
+        audit = cluster.audit_log()
+        wait_for(lambda: len(audit.writes(user="baton", name=LEASE)) >= 3, "renewals")
+        return {request.resource for request in audit.writes() if request.by_baton}
+
+    assert writes_over_three_renewals() <= {str(LEASES), "events"}
+    assert writes_over_three_renewals() == {str(LEASES)}

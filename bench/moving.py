@@ -1,0 +1,90 @@
+"""Moving many resources between two sidecars, beside the three patches that each move takes."""
+
+import secrets
+import time
+from dataclasses import dataclass
+
+from figure import Figure
+from harness.cluster import Cluster
+from harness.controller import Controller, Installation
+from harness.keys import KEYS
+from harness.resources import Resource
+from harness.sandbox import Sandbox
+from harness.stage import Stage
+from rig import LONG, Rig, peak_mib
+from subjects import Write, bare_rate, create_resources, start_peer_controller
+
+BARE = "three bare patches each"
+SMALLER = "a tenth as many"
+
+
+@dataclass
+class Trip:
+    handoff_seconds: float
+    rollout_seconds: float
+    mib: float
+
+
+def there_and_back(rig: Rig, installation: Installation, kind: Resource, namespace: str) -> Trip:
+    """To green by `baton handoff`, and back by a rollout."""
+    cluster = installation.cluster
+    with Sandbox(rig.sandbox.path("trip")) as sandbox:
+        sandbox.callback(installation.clear)
+        stage = Stage(sandbox, cluster, namespace, kind, log_level=None, quiet_period=None)
+        for owner in ("blue", "green"):
+            sidecar = stage.sidecar(owner)
+            start_peer_controller(sandbox, sidecar.kubeconfig, namespace, kind)
+            sidecar.process.wait_until(
+                lambda sidecar=sidecar: sidecar.metrics()["baton_sidecar_active"], "its Lease"
+            )
+        kubeconfig = cluster.kubeconfig("admin", namespace=namespace)
+
+        def seconds(owner: str, *words: str) -> float:
+            began = time.monotonic()
+            sandbox.baton(*words, f"--to={owner}", kubeconfig=kubeconfig, timeout=LONG)
+            took = time.monotonic() - began
+            assert not stage.api.list(kind, labelSelector=f"{KEYS.owner_label}!={owner}")
+            return took
+
+        there = seconds("green", "handoff", str(kind), "--all", "--wait", f"--timeout={LONG}s")
+        controller = Controller(sandbox, installation)
+        pace = ["--waves=100%", "--soak=0s", "--max-in-flight=500"]
+        back = seconds("blue", "rollout", "start", "test", *pace, "--watch")
+        daemons = [controller, *stage.sidecars.values()]
+        return Trip(there, back, sum(peak_mib(daemon.process.pid) for daemon in daemons))
+
+
+def bare(rig: Rig, cluster: Cluster, paths: list[str]) -> float:
+    def chain(path: str) -> list[Write]:
+        value = secrets.token_hex(4)
+        changes = [
+            {"labels": {"example.com/desired": value}},
+            {"annotations": {"example.com/claim": value}},
+            {"labels": {"example.com/owner": value}, "annotations": None},
+        ]
+        return [("PATCH", path, {"metadata": change}) for change in changes]
+
+    return bare_rate(rig.sandbox, cluster, [chain(path) for path in paths])
+
+
+def run(rig: Rig) -> list[Figure]:
+    cluster, count, few = rig.cluster(), rig.count(10_000), rig.count(1000)
+    kind, small_kind = cluster.create_crd(rig.sandbox), cluster.create_crd(rig.sandbox)
+    namespace, small_namespace = cluster.create_namespace(), cluster.create_namespace()
+    installation = Installation(rig.sandbox, cluster, "rollout", [kind, small_kind])
+    names = create_resources(cluster.api.within(namespace), kind, count, "blue")
+    create_resources(cluster.api.within(small_namespace), small_kind, few, "blue")
+
+    handoff = Figure(f"Moving {count:,} resources by `baton handoff`", "/s", BARE, 0.7, "higher")
+    rollout = Figure(f"Moving {count:,} resources by a rollout", "/s", BARE, 0.7, "higher")
+    time_growth = Figure(f"Time per resource, moving {count:,}", "ms", SMALLER, 1)
+    memory_growth = Figure(f"Memory per resource, moving {count:,}", "KiB", SMALLER, 1)
+    for _ in range(rig.rounds):
+        rate = bare(rig, cluster, [kind.path(namespace, name) for name in names[::4]])
+        large = there_and_back(rig, installation, kind, namespace)
+        small = there_and_back(rig, installation, small_kind, small_namespace)
+        handoff.add(count / large.handoff_seconds, rate)
+        rollout.add(count / large.rollout_seconds, rate)
+        time_growth.add(1000 * large.handoff_seconds / count, 1000 * small.handoff_seconds / few)
+        memory_growth.add(1024 * large.mib / count, 1024 * small.mib / few)
+    return [handoff, rollout, time_growth, memory_growth]
