@@ -48,7 +48,7 @@ def there_and_back(rig: Rig, installation: Installation, kind: Resource, namespa
 
         there = seconds("green", "handoff", str(kind), "--all", "--wait", f"--timeout={LONG}s")
         controller = Controller(sandbox, installation)
-        pace = ["--waves=100%", "--soak=0s", "--max-in-flight=500"]
+        pace = ["--waves=100%", "--soak=0s", "--max-in-flight=100"]
         back = seconds("blue", "rollout", "start", "test", *pace, "--watch")
         daemons = [controller, *stage.sidecars.values()]
         return Trip(there, back, sum(peak_mib(daemon.process.pid) for daemon in daemons))
