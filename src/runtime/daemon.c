@@ -1,13 +1,17 @@
 #include "runtime/daemon.h"
 
+#include <malloc.h>
 #include <signal.h>
 
 #include <event2/event.h>
 
+#include "base/duration.h"
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
 #include "runtime/http.h"
+
+#define TRIM_PERIOD (30 * SECOND)
 
 struct daemon {
     struct event_base *loop;
@@ -15,7 +19,7 @@ struct daemon {
     struct http_server *endpoints;
     struct daemon_handler handler; /* empty until it runs */
     void *arg;
-    struct timer *grace;
+    struct timer *grace, *trim;
     int64_t grace_ms;
     bool stopping, done;
 };
@@ -55,6 +59,15 @@ static void on_grace_over(void *arg)
     daemon_exit(arg);
 }
 
+/* glibc gives back only the top of its heap unasked, and short-lived buffers leave holes below. */
+static void trim_heap(void *arg)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+    timer_after(((struct daemon *)arg)->trim, TRIM_PERIOD);
+}
+
 struct daemon *daemon_new(const struct daemon_options *options, struct error *err)
 {
     signal(SIGPIPE, SIG_IGN);
@@ -62,6 +75,8 @@ struct daemon *daemon_new(const struct daemon_options *options, struct error *er
     struct daemon *daemon = NEW(struct daemon);
     daemon->loop = loop_new();
     daemon->grace = timer_new(daemon->loop, on_grace_over, daemon);
+    daemon->trim = timer_new(daemon->loop, trim_heap, daemon);
+    timer_after(daemon->trim, TRIM_PERIOD);
     daemon->kube = kube_open(daemon->loop, &options->kube, err);
     if (daemon->kube && options->metrics_address) {
         struct http_options http = { .address = options->metrics_address,
@@ -85,6 +100,7 @@ void daemon_free(struct daemon *daemon)
     http_close(daemon->endpoints);
     kube_close(daemon->kube);
     timer_free(daemon->grace);
+    timer_free(daemon->trim);
     loop_free(daemon->loop);
     free(daemon);
 }
