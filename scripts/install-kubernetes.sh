@@ -2,18 +2,21 @@
 # Links the programs of the test cluster into ${XDG_CACHE_HOME:-~/.cache}/baton/{current,previous}.
 # Each comes from KUBEBUILDER_ASSETS or PATH if its version is right, else from conda-forge if a
 # conda client is present, else from its makers' release.
+# With the argument "tools", it also links helm and promtool into baton/tools.
 set -euo pipefail
 
-readonly CURRENT=1.34.3 PREVIOUS=1.33.4 ETCD_RELEASE=3.6.4
+readonly CURRENT=1.34.3 PREVIOUS=1.33.4 ETCD_RELEASE=3.6.4 HELM=4.2.0 PROMETHEUS_RELEASE=3.5.0
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/baton
 
-# suits PATH VERSION. Any etcd from 3.4 on will do.
+# suits PATH VERSION. Any etcd from 3.4 on will do, and any promtool.
 suits() {
     local path=$1 version=$2
     [[ -f $path && -x $path ]] || return 1
     case ${path##*/} in
     etcd) [[ $("$path" --version 2>/dev/null) =~ Version:\ 3\.([4-9]|[1-9][0-9])\. ]] ;;
     kubectl) [[ $("$path" version --client 2>/dev/null) =~ Client\ Version:\ v"$version"([^0-9]|$) ]] ;;
+    helm) [[ $("$path" version --short 2>/dev/null) =~ ^v"$version"([^0-9]|$) ]] ;;
+    promtool) "$path" --version &>/dev/null ;;
     *) [[ $("$path" --version 2>/dev/null) =~ v"$version"([^0-9]|$) ]] ;;
     esac
 }
@@ -31,16 +34,33 @@ find_installed() {
 }
 
 from_conda_forge() {
-    local version=$1 client packages
+    local program=$1 version=$2 client packages
     client=$(type -P micromamba mamba conda | head -n 1) || true
-    [[ $client ]] || return 1
+    # Its prometheus has no promtool.
+    [[ $client && $program != promtool ]] || return 1
     packages=("kubernetes-server=$version")
     [[ $version != "$CURRENT" ]] || packages+=("kubernetes-client=$version" etcd)
+    [[ $program != helm ]] || packages=("kubernetes-helm=$version")
     echo "Installing ${packages[*]} from conda-forge" >&2
     rm -rf "$cache/conda-$version"
     "$client" create -q -y -p "$cache/conda-$version" --override-channels -c conda-forge \
         "${packages[@]}" >&2
 }
+
+# The package is unpacked and not installed, since installing it would start a server.
+promtool_from_apt() (
+    local options
+    type -P apt-get >/dev/null && work=$(mktemp -d) && cd "$work" || return 1
+    trap 'rm -rf "$work"' EXIT
+    echo "Unpacking promtool from the system's packages" >&2
+    options=(-qq -o "Dir::State::Lists=$work" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
+    apt-get "${options[@]}" update >&2
+    # Newer systems give it a package of its own.
+    { apt-get "${options[@]}" download promtool 2>/dev/null ||
+        apt-get "${options[@]}" download prometheus; } >&2 &&
+        dpkg-deb --extract ./*.deb . &&
+        install -D usr/bin/promtool "$cache/apt/promtool" && echo "$cache/apt/promtool"
+)
 
 # download URL CHECKSUMS_URL FILE. The checksums are either one bare sum or a sha256sum listing.
 download() {
@@ -53,6 +73,12 @@ download() {
         mv "$file.part" "$file"
 }
 
+# unpack URL CHECKSUMS_URL FOLDER MEMBER
+unpack() {
+    download "$1" "$2" "$3/archive.tar.gz" &&
+        tar -xzf "$3/archive.tar.gz" -C "$3" --strip-components=1 "$4" && rm "$3/archive.tar.gz"
+}
+
 from_release() {
     local program=$1 version=$2 folder=$cache/release-$2 arch url name
     case $(uname -m) in
@@ -61,34 +87,51 @@ from_release() {
     *) arch=$(uname -m) ;;
     esac
     mkdir -p "$folder"
-    if [[ $program == etcd ]]; then
+    case $program in
+    etcd)
         name=etcd-v$ETCD_RELEASE-linux-$arch
         url=https://github.com/etcd-io/etcd/releases/download/v$ETCD_RELEASE
-        download "$url/$name.tar.gz" "$url/SHA256SUMS" "$folder/etcd.tar.gz" || return 1
-        tar -xzf "$folder/etcd.tar.gz" -C "$folder" --strip-components=1 "$name/etcd" || return 1
-        rm "$folder/etcd.tar.gz"
-    else
+        unpack "$url/$name.tar.gz" "$url/SHA256SUMS" "$folder" "$name/etcd"
+        ;;
+    helm)
+        url=https://get.helm.sh/helm-v$version-linux-$arch.tar.gz
+        unpack "$url" "$url.sha256sum" "$folder" "linux-$arch/helm"
+        ;;
+    promtool)
+        name=prometheus-$version.linux-$arch
+        url=https://github.com/prometheus/prometheus/releases/download/v$version
+        unpack "$url/$name.tar.gz" "$url/sha256sums.txt" "$folder" "$name/promtool"
+        ;;
+    *)
         url=https://dl.k8s.io/release/v$version/bin/linux/$arch/$program
-        download "$url" "$url.sha256" "$folder/$program" || return 1
-    fi
+        download "$url" "$url.sha256" "$folder/$program"
+        ;;
+    esac || return 1
     chmod +x "$folder/$program" && echo "$folder/$program"
+}
+
+# link FOLDER VERSION PROGRAM
+link() {
+    local folder=$1 version=$2 program=$3 path
+    [[ ! -x $folder/$program ]] || return 0
+    if ! path=$(find_installed "$program" "$version" ||
+        { from_conda_forge "$program" "$version" && find_installed "$program" "$version"; } ||
+        { [[ $program == promtool ]] && promtool_from_apt; } ||
+        from_release "$program" "$version"); then
+        echo "Cannot get $program for release $version." \
+            "Put it on PATH or in the folder that KUBEBUILDER_ASSETS names." >&2
+        exit 1
+    fi
+    mkdir -p "$folder"
+    ln -sfn "$path" "$folder/$program"
 }
 
 # provide ALIAS VERSION PROGRAM...
 provide() {
-    local alias=$1 version=$2 folder=$cache/kubernetes-$2 program path
+    local alias=$1 version=$2 folder=$cache/kubernetes-$2 program
     shift 2
-    mkdir -p "$folder"
     for program in "$@"; do
-        [[ ! -x $folder/$program ]] || continue
-        if ! path=$(find_installed "$program" "$version" ||
-            { from_conda_forge "$version" && find_installed "$program" "$version"; } ||
-            from_release "$program" "$version"); then
-            echo "Cannot get $program for Kubernetes $version." \
-                "Put it on PATH or in the folder that KUBEBUILDER_ASSETS names." >&2
-            exit 1
-        fi
-        ln -sfn "$path" "$folder/$program"
+        link "$folder" "$version" "$program"
     done
     [[ $(readlink "$cache/$alias") == "$folder" ]] || ln -sfn "$folder" "$cache/$alias"
 }
@@ -98,3 +141,7 @@ exec 9>"$cache/kubernetes.lock"
 flock 9
 provide current "$CURRENT" kube-apiserver kube-controller-manager kube-scheduler kubectl etcd
 provide previous "$PREVIOUS" kube-apiserver kube-controller-manager kube-scheduler
+if [[ ${1:-} == tools ]]; then
+    link "$cache/tools" "$HELM" helm
+    link "$cache/tools" "$PROMETHEUS_RELEASE" promtool
+fi

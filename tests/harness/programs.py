@@ -21,3 +21,11 @@ def kubernetes_program(name, release="current"):
     if not path.exists():
         subprocess.run([ROOT / "scripts/install-kubernetes.sh"], check=True)
     return path
+
+
+def tool(name):
+    """helm or promtool, installed on first use."""
+    path = CACHE / "tools" / name
+    if not path.exists():
+        subprocess.run([ROOT / "scripts/install-kubernetes.sh", "tools"], check=True)
+    return path
