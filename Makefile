@@ -7,6 +7,7 @@
 # make churn      see that memory and descriptors stay flat under load (MINUTES=60)
 # make demo       roll 200 Deployments over to a newer controller manager, in waves
 # make bench      measure Baton beside its peers (ARGS="drain --scale 0.1": see bench/run.py --help)
+# make bundle     write an OLM bundle to dist/bundle (IMAGE=Baton's; ARGS=flags of baton install)
 # make lint, make format, make clean
 #
 # SANITIZE=1 builds with ASan and UBSan; WERROR=1 makes warnings errors.
@@ -26,7 +27,7 @@ configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 	-DBATON_WERROR=$(if $(filter 1,$(WERROR)),ON,OFF)
 sanitizers := address,undefined
 
-.PHONY: all test interop fuzz model chaos churn demo bench lint format clean
+.PHONY: all test interop fuzz model chaos churn demo bench bundle lint format clean
 .NOTPARALLEL:
 
 all:
@@ -36,7 +37,7 @@ all:
 
 test:
 	@scripts/install-packages.sh build cluster test
-	@scripts/install-kubernetes.sh
+	@scripts/install-kubernetes.sh tools
 	@$(configure) -DBUILD_TESTING=ON
 	@cmake --build $(BUILD)
 	$(if $(T),,ctest --test-dir $(BUILD) --output-on-failure)
@@ -80,6 +81,10 @@ bench: all
 	@scripts/install-packages.sh cluster
 	@scripts/install-kubernetes.sh
 	@PYTHONPATH=tests $(PYTHON) bench/run.py $(ARGS)
+
+bundle: all
+	@scripts/install-packages.sh cluster
+	@$(PYTHON) scripts/bundle.py --baton $(BATON) --into dist/bundle $(IMAGE:%=--image %) $(ARGS)
 
 lint:
 	@scripts/install-packages.sh build test lint

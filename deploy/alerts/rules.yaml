@@ -1,0 +1,56 @@
+# A rule file for Prometheus, and the chart's PrometheusRule. docs/deploy.md explains each alert.
+groups:
+  - name: baton
+    rules:
+      # These two outlast a change of the reason, and the gap between two leaders.
+      - alert: BatonDegraded
+        expr: max by (namespace, kind, name) (max_over_time(baton_condition{type="Degraded"}[3m])) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.name }} has been Degraded for 15 minutes."
+          description: Run `baton why` on it, for the cause and the way out.
+      - alert: BatonProgressingTooLong
+        expr: max by (namespace, kind, name) (max_over_time(baton_condition{type="Progressing"}[3m])) == 1
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.name }} has been Progressing for 6 hours."
+          description: Run `baton why` on it, to see what it waits for.
+      - alert: BatonNoLeader
+        expr: absent(baton_controller_leader == 1)
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: No Baton controller has led for 10 minutes, or none is scraped.
+          description: Nothing moves on or rolls back. Look at the Deployment baton and its log.
+      - alert: BatonMoveWaiting
+        expr: baton_sidecar_longest_wait_seconds > 30 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: A move has waited at {{ $labels.namespace }}/{{ $labels.pod }} for over 30 minutes.
+          description: Run `baton status` to find the resource, then `baton why` on it.
+      # A standby is not active either, but its operator does not try to write.
+      - alert: BatonSidecarCannotWrite
+        expr: >-
+          baton_sidecar_active == 0 and ignoring (cause)
+          rate(baton_sidecar_refused_writes_total{cause="no_lease"}[10m]) > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: The operator in {{ $labels.namespace }}/{{ $labels.pod }} has been unable to write for 15 minutes.
+          description: Its sidecar does not hold the owner's Lease. The log of baton-sidecar says why.
+      - alert: BatonGateFailing
+        expr: (baton_gate_busy_keys > 0 and baton_gate_shut == 0) or rate(baton_gate_failures_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.pod }} has been unable to shut or open its gate for 10 minutes."
+          description: Look at its log, and at OLM, which must echo the OperatorCondition.
+      - alert: BatonGateShutTooLong
+        expr: baton_gate_shut == 1
+        for: 12h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.pod }} has held back its upgrade for 12 hours."
+          description: The OperatorCondition's message names the busy keys.
