@@ -3,14 +3,15 @@
 import time
 
 from figure import Figure
+from hosts import Fleet
+from rig import Rig
+
 from harness.api import Api
 from harness.controller import Installation
 from harness.node_pool import NODE_UPDATES
 from harness.resources import NODES, PODS
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
-from hosts import Fleet
-from rig import Rig
 
 
 def fill(api: Api, node: str, count: int) -> None:

@@ -3,11 +3,12 @@
 import time
 
 from figure import Figure
+from hosts import Fleet
+from rig import LONG, Rig
+
 from harness.controller import Installation
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
-from hosts import Fleet
-from rig import LONG, Rig
 
 DOWN_SECONDS = 10
 BATCHES = 10

@@ -1,10 +1,9 @@
 """How long a resource has no operator: in a move, and when a leader is swapped for another."""
 
 import time
-from itertools import cycle, islice, pairwise
 
 from figure import Figure
-from rig import Rig, percentile
+from rig import Rig, percentile, say
 from subjects import create_resources, start_peer_controller
 
 from harness.cluster import Cluster
@@ -15,11 +14,11 @@ from harness.resources import LEASES
 from harness.sidecar import TEST_TIMINGS
 from harness.stage import Stage
 
-MEASURE = "Time without an operator in a rollout, p99"
+IN_FLIGHT = {"one move at a time": 1, "ten at a time": 10}
 
 
 def reconciled_after(process: Process, moments: dict[str, float]) -> list[float]:
-    """Waits until it has reconciled each resource after its moment, and returns the delays in ms."""
+    """The milliseconds from each resource's moment until the process has reconciled it."""
     delays: dict[str, float] = {}
 
     def has_all() -> bool:
@@ -50,13 +49,17 @@ def run(rig: Rig) -> list[Figure]:
         for owner in ("blue", "green")
     }
 
-    def move(old: str, new: str) -> float:
+    def move(old: str, new: str, in_flight: int) -> float:
         sandbox.baton(
             "rollout", "start", "test", f"--from={old}", f"--to={new}",
-            "--waves=100%", "--soak=0s", "--watch", kubeconfig=kubeconfig, timeout=300,
+            f"--max-in-flight={in_flight}", "--waves=100%", "--soak=0s", "--watch",
+            kubeconfig=kubeconfig, timeout=300,
         )  # fmt: skip
         histories = Judge(stage.audit, kind, namespace).histories
-        moments = {name: histories[name].moves[-1].write.request.received for name in names}
+        patches = {name: histories[name].moves[-1].write.request for name in names}
+        served = percentile([patch.completed - patch.received for patch in patches.values()], 99)
+        say(f"With {in_flight} in flight, the server's p99 for the patch is {served * 1000:.0f} ms")
+        moments = {name: patch.received for name, patch in patches.items()}
         return percentile(reconciled_after(operators[new], moments), 99)
 
     def swap(lease: str, *flags: str) -> float:
@@ -76,10 +79,15 @@ def run(rig: Rig) -> list[Figure]:
         new.kill()
         return percentile(gaps, 99)
 
-    as_is = Figure(MEASURE, "ms", "a leader swap", 1 / 500)
-    released = Figure(MEASURE, "ms", "a leader swap with release on exit", None)
-    for index, (old, new) in enumerate(islice(pairwise(cycle(operators)), rig.rounds)):
-        gap = move(old, new)
-        as_is.add(gap, swap(f"as-is-{index}"))
-        released.add(gap, swap(f"released-{index}", "-release"))
-    return [as_is, released]
+    figures = {
+        in_flight: Figure(f"Time without an operator, p99, {title}", "ms", "a leader swap", 1 / 500)
+        for title, in_flight in IN_FLIGHT.items()
+    }
+    released = Figure(figures[10].measure, "ms", "a leader swap with release on exit", None)
+    for index in range(rig.rounds):
+        gaps = {1: move("blue", "green", 1), 10: move("green", "blue", 10)}
+        as_is = swap(f"as-is-{index}")
+        for in_flight, gap in gaps.items():
+            figures[in_flight].add(gap, as_is)
+        released.add(gaps[10], swap(f"released-{index}", "-release"))
+    return [*figures.values(), released]

@@ -4,6 +4,8 @@ import time
 import uuid
 from typing import Any
 
+from rig import LONG
+
 from harness.cluster import Cluster
 from harness.controller import Controller, Installation
 from harness.node_pool import NODE_ROLLOUTS
@@ -11,7 +13,6 @@ from harness.programs import baton_program
 from harness.resources import NODES
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
-from rig import LONG
 
 
 class Host:
@@ -48,7 +49,9 @@ class Host:
 class Fleet:
     """Hosts with an update due, the controller, and a NodeRollout that is paused."""
 
-    def __init__(self, sandbox: Sandbox, installation: Installation, size: int, **spec: Any) -> None:
+    def __init__(
+        self, sandbox: Sandbox, installation: Installation, size: int, **spec: Any
+    ) -> None:
         cluster = installation.cluster
         self.api = cluster.api
         sandbox.callback(self._clear, installation)

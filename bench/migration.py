@@ -6,18 +6,22 @@ from itertools import pairwise
 from typing import Any
 
 from figure import Figure
+from rig import LONG, Rig, peak_mib, say
+from subjects import Write, bare_rate, create_resources
+
 from harness.api import Api
 from harness.controller import Controller, Installation
 from harness.migration import MIGRATIONS, migration_spec, owner_uids, uid
 from harness.resources import CONFIG_MAPS, Resource, owner_reference
 from harness.sandbox import Sandbox
-from rig import LONG, Rig, peak_mib, say
-from subjects import Write, bare_rate, create_resources
 
 
 def create_families(api: Api, kind: Resource, count: int) -> None:
     def create_child(parent: dict[str, Any]) -> None:
-        metadata = {"name": parent["metadata"]["name"], "ownerReferences": [owner_reference(parent)]}
+        metadata = {
+            "name": parent["metadata"]["name"],
+            "ownerReferences": [owner_reference(parent)],
+        }
         api.create(CONFIG_MAPS, {"metadata": metadata})
 
     create_resources(api, kind, count, "blue")

@@ -5,14 +5,15 @@ import time
 from dataclasses import dataclass
 
 from figure import Figure
+from rig import LONG, Rig, peak_mib
+from subjects import Write, bare_rate, create_resources, start_peer_controller
+
 from harness.cluster import Cluster
 from harness.controller import Controller, Installation
 from harness.keys import KEYS
 from harness.resources import Resource
 from harness.sandbox import Sandbox
 from harness.stage import Stage
-from rig import LONG, Rig, peak_mib
-from subjects import Write, bare_rate, create_resources, start_peer_controller
 
 BARE = "three bare patches each"
 SMALLER = "a tenth as many"
@@ -69,22 +70,26 @@ def bare(rig: Rig, cluster: Cluster, paths: list[str]) -> float:
 
 def run(rig: Rig) -> list[Figure]:
     cluster, count, few = rig.cluster(), rig.count(10_000), rig.count(1000)
-    kind, small_kind = cluster.create_crd(rig.sandbox), cluster.create_crd(rig.sandbox)
-    namespace, small_namespace = cluster.create_namespace(), cluster.create_namespace()
-    installation = Installation(rig.sandbox, cluster, "rollout", [kind, small_kind])
-    names = create_resources(cluster.api.within(namespace), kind, count, "blue")
-    create_resources(cluster.api.within(small_namespace), small_kind, few, "blue")
+    # One resource shows what the processes cost whatever the count.
+    places = {
+        n: (cluster.create_crd(rig.sandbox), cluster.create_namespace()) for n in (count, few, 1)
+    }
+    installation = Installation(rig.sandbox, cluster, "rollout", [k for k, _ in places.values()])
+    paths = []
+    for size, (kind, namespace) in places.items():
+        names = create_resources(cluster.api.within(namespace), kind, size, "blue")
+        paths += [kind.path(namespace, name) for name in names[::4] if size == count]
 
-    handoff = Figure(f"Moving {count:,} resources by `baton handoff`", "/s", BARE, 0.7, "higher")
-    rollout = Figure(f"Moving {count:,} resources by a rollout", "/s", BARE, 0.7, "higher")
+    handoff = Figure(f"Moving {count:,} by `baton handoff`", "/s", BARE, 0.7, "higher")
+    rollout = Figure(f"Moving {count:,} by a rollout, 100 in flight", "/s", BARE, 0.7, "higher")
     time_growth = Figure(f"Time per resource, moving {count:,}", "ms", SMALLER, 1)
     memory_growth = Figure(f"Memory per resource, moving {count:,}", "KiB", SMALLER, 1)
     for _ in range(rig.rounds):
-        rate = bare(rig, cluster, [kind.path(namespace, name) for name in names[::4]])
-        large = there_and_back(rig, installation, kind, namespace)
-        small = there_and_back(rig, installation, small_kind, small_namespace)
-        handoff.add(count / large.handoff_seconds, rate)
-        rollout.add(count / large.rollout_seconds, rate)
-        time_growth.add(1000 * large.handoff_seconds / count, 1000 * small.handoff_seconds / few)
-        memory_growth.add(1024 * large.mib / count, 1024 * small.mib / few)
+        rate = bare(rig, cluster, paths)
+        trips = {n: there_and_back(rig, installation, *place) for n, place in places.items()}
+        handoff.add(count / trips[count].handoff_seconds, rate)
+        rollout.add(count / trips[count].rollout_seconds, rate)
+        seconds = ((trips[n].handoff_seconds - trips[1].handoff_seconds) / n for n in (count, few))
+        time_growth.add(*(1000 * each for each in seconds))
+        memory_growth.add(*(1024 * (trips[n].mib - trips[1].mib) / n for n in (count, few)))
     return [handoff, rollout, time_growth, memory_growth]

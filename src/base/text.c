@@ -88,3 +88,11 @@ void buf_add_printable(struct buf *buf, const char *text)
         text += length ? length : 1;
     }
 }
+
+char *vformat_printable(const char *template, va_list arguments)
+{
+    AUTO_FREE char *text = vformat(template, arguments);
+    struct buf printable = { 0 };
+    buf_add_printable(&printable, text);
+    return buf_take(&printable);
+}

@@ -38,5 +38,7 @@ int hex_digit(char c);
 /* Adds text with control characters and invalid UTF-8 spelled as \xNN, so that text from the
  * cluster can never act on a terminal or forge a log line. */
 void buf_add_printable(struct buf *buf, const char *text);
+/* vformat(), made printable in that way. */
+char *vformat_printable(const char *template, va_list arguments) PRINTF(1, 0);
 
 #endif

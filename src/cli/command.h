@@ -29,6 +29,7 @@
     X(status)            \
     X(why)               \
     X(wait)              \
+    X(doctor)            \
     X(inject)            \
     X(sidecar)           \
     X(install)           \

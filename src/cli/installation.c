@@ -8,6 +8,10 @@
 #include "kube/yaml.h"
 #include "runtime/controller.h"
 
+const struct kind kind_cluster_role_binding = { "rbac.authorization.k8s.io", "v1",
+                                                "clusterrolebindings", "ClusterRoleBinding",
+                                                false };
+
 static void on_lease(struct span lease, bool gone UNUSED, void *held)
 {
     struct lease_sight sight = { 0 };
@@ -15,14 +19,20 @@ static void on_lease(struct span lease, bool gone UNUSED, void *held)
     *(bool *)held |= sight.holder[0] && lease_alive_until(&sight) > clock_now();
 }
 
-bool controller_is_absent(struct kube *kube)
+int controller_leads(struct kube *kube, bool *ret, struct error *err)
 {
     struct watch_options list = { &kind_lease,
                                   .field_selector = "metadata.name=" CONTROLLER_LEASE };
     struct watch_handler handler = { .object = on_lease };
+    *ret = false;
+    return watch_list(kube, &list, &handler, ret, NULL, err);
+}
+
+bool controller_is_absent(struct kube *kube)
+{
     struct error ignored;
-    bool held = false;
-    return watch_list(kube, &list, &handler, &held, NULL, &ignored) == 0 && !held;
+    bool leads;
+    return controller_leads(kube, &leads, &ignored) == 0 && !leads;
 }
 
 struct account {
@@ -103,9 +113,7 @@ static void add_obstacle(json_t *obstacles, const struct account *account,
 int controller_check_rights(struct kube *kube, const char *part, const struct vec *kinds,
                             json_t *obstacles, struct error *err)
 {
-    static const struct kind bindings = { "rbac.authorization.k8s.io", "v1", "clusterrolebindings",
-                                          "ClusterRoleBinding", false };
-    json_auto_t *binding = object_get(kube, &bindings, NULL, OPERANDS_ROLE, err);
+    json_auto_t *binding = object_get(kube, &kind_cluster_role_binding, NULL, OPERANDS_ROLE, err);
     if (!binding)
         return -1;
     struct account account = { .kube = kube };

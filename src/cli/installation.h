@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "kube/client.h"
+#include "kube/kind.h"
 
 #define NO_CRD "Baton's CRDs are not installed; apply the output of `baton install --image IMAGE`"
 #define NO_CONTROLLER                                                                        \
@@ -11,6 +12,9 @@
     "install --image IMAGE`"
 #define NOT_OBSERVED "no controller has looked at the current spec yet"
 
+extern const struct kind kind_cluster_role_binding;
+
+int controller_leads(struct kube *kube, bool *ret, struct error *err);
 /* False also if the user may not find out. */
 bool controller_is_absent(struct kube *kube);
 /* Adds a sentence to the array `obstacles` for the rights that the controller lacks: the part's

@@ -7,12 +7,16 @@
 #include "base/text.h"
 #include "kube/watch.h"
 
-static void forget_operators(void *arg)
+void operators_free(struct vec *views)
 {
-    struct vec *views = arg;
     VEC_FOREACH (struct operator_view *, view, views)
         operator_view_free(view);
     vec_free_all(views);
+}
+
+static void forget_operators(void *views)
+{
+    operators_free(views);
 }
 
 static void on_lease(struct span lease, bool gone, void *arg)
@@ -36,9 +40,8 @@ static void on_lease(struct span lease, bool gone, void *arg)
     operator_see(view, lease, gone, clock_now(), clock_wall());
 }
 
-/* `*ret_hidden` is set, and to be freed, if some Leases may not be listed. */
-static int list_operators(struct kube *kube, const char *fallback, struct vec *views,
-                          char **ret_hidden, struct error *err)
+int operators_list(struct kube *kube, const char *fallback, struct vec *views, char **ret_hidden,
+                   struct error *err)
 {
     static const struct watch_handler handler = { .list_begin = forget_operators,
                                                   .object = on_lease };
@@ -113,13 +116,13 @@ int operator_find(struct kube *kube, const struct kind *kind, const char *namesp
                   const struct operator_choice *choice, struct operator_view *view,
                   struct error *err)
 {
-    AUTO(forget_operators) struct vec views = { 0 };
+    AUTO(operators_free) struct vec views = { 0 };
     AUTO_FREE char *hidden = NULL, *kind_text = kind_name(kind);
     const char *wanted = is_empty(choice->name) ? NULL : choice->name;
     const char *slash = wanted ? strchr(wanted, '/') : NULL;
     AUTO_FREE char *here =
         slash ? xstrndup(wanted, (size_t)(slash - wanted)) : xstrdup(kube_namespace(kube));
-    if (list_operators(kube, here, &views, &hidden, err) < 0 ||
+    if (operators_list(kube, here, &views, &hidden, err) < 0 ||
         choose(&views, kind, namespace, here, wanted, view, err) < 0)
         return -1;
     if (!view->name && wanted && !hidden)

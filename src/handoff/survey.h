@@ -17,6 +17,11 @@ struct operator_choice {
 int operator_find(struct kube *kube, const struct kind *kind, const char *namespace,
                   const struct operator_choice *choice, struct operator_view *view,
                   struct error *err);
+/* Fills `views` with every struct operator_view, or those of `fallback` if no more may be listed;
+ * `*ret_hidden` then says so, and is to be freed. Free the views even after a failure. */
+int operators_list(struct kube *kube, const char *fallback, struct vec *views, char **ret_hidden,
+                   struct error *err);
+void operators_free(struct vec *views);
 /* Fails at a Lease that has changed since it was seen. */
 int operator_delete_leases(struct kube *kube, const struct operator_view *view, struct error *err);
 

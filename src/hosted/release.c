@@ -23,12 +23,10 @@ void refusal_set(struct refusal *refusal, const char *reason, const char *templa
 {
     va_list arguments;
     va_start(arguments, template);
-    AUTO_FREE char *message = vformat(template, arguments);
+    AUTO_FREE char *message = vformat_printable(template, arguments);
     va_end(arguments);
-    AUTO_BUF struct buf printable = { 0 };
-    buf_add_printable(&printable, message);
     refusal->reason = reason;
-    error_set(&refusal->error, "%s", buf_text(&printable));
+    error_set(&refusal->error, "%s", message);
 }
 
 bool release_version_parse(const char *text, struct release_version *ret)

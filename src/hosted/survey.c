@@ -8,8 +8,7 @@ void survey_note(struct refusal *slot, const char *reason, const char *template,
     va_start(arguments, template);
     AUTO_FREE char *message = vformat(template, arguments);
     va_end(arguments);
-    slot->reason = reason;
-    error_set(&slot->error, "%s", message);
+    refusal_set(slot, reason, "%s", message);
 }
 
 void survey_step(struct survey *survey, const struct step *step)

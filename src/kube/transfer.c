@@ -70,7 +70,7 @@ static void connect_now(struct transfer *transfer)
         transfer_fail(transfer, "libcurl refused the request: %s", curl_multi_strerror(code));
 }
 
-static void on_start(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
+static void on_start(void *arg)
 {
     struct transfer *transfer = arg;
     struct error err;
@@ -139,7 +139,7 @@ void transfer_close(struct transfer *transfer)
     if (transfer->stepping)
         return;
     event_free(transfer->wake);
-    event_free(transfer->start);
+    timer_free(transfer->start);
     timer_free(transfer->deadline);
     vec_free_all(&transfer->headers);
     free(transfer->path);
@@ -170,12 +170,12 @@ void transfer_open(struct transfer *transfer, struct kube *kube, const struct ku
         .ops = ops,
         .path = xstrdup(request->path),
         .wake = must(event_new(kube->loop, -1, 0, on_wake, transfer)),
-        .start = must(event_new(kube->loop, -1, 0, on_start, transfer)),
+        .start = timer_new(kube->loop, on_start, transfer),
         .deadline = timer_new(kube->loop, on_deadline, transfer),
         .timeout_ms = request->timeout_ms ? request->timeout_ms : DEFAULT_TIMEOUT,
     };
     TAILQ_INSERT_TAIL(&kube->transfers, transfer, link);
-    event_active(transfer->start, EV_TIMEOUT, 0);
+    timer_after(transfer->start, 0);
     if (transfer->timeout_ms > 0)
         timer_after(transfer->deadline, transfer->timeout_ms);
     struct error err;

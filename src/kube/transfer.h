@@ -52,8 +52,7 @@ struct transfer {
     char detail[CURL_ERROR_SIZE];
 
     struct event *wake;
-    struct event *start;
-    struct timer *deadline;
+    struct timer *start, *deadline;
     int64_t timeout_ms;
     bool awaits_plugin, stepping;
     bool ended;    /* libcurl has finished, or there is a failure */

@@ -29,12 +29,9 @@ static PRINTF(2, 3) json_t *refuse(struct reader *reader, const char *template, 
 {
     va_list arguments;
     va_start(arguments, template);
-    AUTO_FREE char *cause = vformat(template, arguments);
+    AUTO_FREE char *cause = vformat_printable(template, arguments);
     va_end(arguments);
-    AUTO_BUF struct buf printable = { 0 };
-    buf_add_printable(&printable, cause);
-    error_set(reader->err, "%s:%zu: %s", reader->source->name, current_line(reader),
-              buf_text(&printable));
+    error_set(reader->err, "%s:%zu: %s", reader->source->name, current_line(reader), cause);
     return NULL;
 }
 

@@ -51,10 +51,8 @@ void provider_fail(struct provider *provider, const char *template, ...)
 {
     va_list arguments;
     va_start(arguments, template);
-    AUTO_FREE char *message = vformat(template, arguments);
+    AUTO_FREE char *message = vformat_printable(template, arguments);
     va_end(arguments);
-    AUTO_BUF struct buf printable = { 0 };
-    buf_add_printable(&printable, message);
-    text_copy(provider->result.failure, sizeof provider->result.failure, buf_text(&printable));
+    text_copy(provider->result.failure, sizeof provider->result.failure, message);
     timer_after(provider->ended, 0);
 }

@@ -168,13 +168,3 @@ void queue_retry(struct queue *queue, const char *key)
     entry->backing_off = true;
     sleep_until(entry, clock_now() + jitter(entry->back_off_ms));
 }
-
-size_t queue_waiting(const struct queue *queue)
-{
-    return queue->waiting;
-}
-
-size_t queue_working(const struct queue *queue)
-{
-    return queue->working;
-}

@@ -28,7 +28,4 @@ void queue_continue(struct queue *queue, const char *key);
 /* Again after 50 ms, doubling with each failure in a row, up to about 10 s. */
 void queue_retry(struct queue *queue, const char *key);
 
-size_t queue_waiting(const struct queue *queue);
-size_t queue_working(const struct queue *queue);
-
 #endif

@@ -133,6 +133,7 @@ class Storm:
         self.dealt = Counter()
         self._work, self._random, self._log = work, random, log
         self._ending = threading.Event()
+        self._drawn = None
 
     @contextmanager
     def raging(self, most):
@@ -150,9 +151,12 @@ class Storm:
         with ThreadPoolExecutor(max_workers=most) as pool:
             under_way = []
             while len(under_way) < most:
-                # Always the same draws, so that the seed fixes the series of faults.
-                (fault,) = self._random.choices(list(WEIGHTS), WEIGHTS.values())
-                gap, writes, choice, share = (self._random.random() for _ in range(4))
+                # A draw stands until it is dealt, so that the seed fixes the series of faults.
+                self._drawn = self._drawn or (
+                    *self._random.choices(list(WEIGHTS), WEIGHTS.values()),
+                    *(self._random.random() for _ in range(4)),
+                )
+                fault, gap, writes, choice, share = self._drawn
                 self._ending.wait(gap**2 * self._work.longest_gap)
                 self._await_writes(int(writes * 6))
                 if self._ending.is_set():
@@ -161,10 +165,12 @@ class Storm:
                     self._note(fault, "the cluster")
                     under_way.append(pool.submit(getattr(self, f"_{fault}")))
                     under_way[-1].result()
+                    self._drawn = None
                 elif targets := [each for each in self._work.targets if not each.afflicted]:
                     target = targets[int(choice * len(targets))]
                     target.afflicted = True
                     under_way.append(pool.submit(self._afflict, target, fault, share))
+                    self._drawn = None
             for each in under_way:
                 each.result()
 

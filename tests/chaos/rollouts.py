@@ -81,6 +81,11 @@ class Rollouts(Work):
         self.start_controllers(installation, 1)
         self.targets += [Pod(self, each, n) for each in ("blue", "green") for n in range(2)]
         wait_for(lambda: self.api.find(LEASES, "baton-test"), "a default owner")
+        # Under faults a rollback is right, so only a calm round shows that anything moves at all.
+        self.begin("calm")
+        self.abort_at = None
+        wait_for(self.advance, "the calm round to end")
+        assert self.judge().startswith("Completed"), "a rollout failed with no fault"
 
     def begin(self, number):
         self.audit = self.cluster.audit_log()

@@ -98,12 +98,18 @@ def start_sidecar(sandbox, cluster, namespace):
 
 
 @pytest.fixture(scope="module")
-def rollout_installation(shared_cluster, tmp_path_factory):
-    """The part `rollout`, and a custom resource that it has rights on, for one file's tests."""
+def module_sandbox(shared_cluster, tmp_path_factory):
+    """For what one file's tests share on the worker's cluster."""
     shared_cluster.start_apiserver()
-    with Sandbox(tmp_path_factory.mktemp("installation")) as sandbox:
-        resource = shared_cluster.create_crd(sandbox)
-        yield Installation(sandbox, shared_cluster, "rollout", [resource]), resource
+    with Sandbox(tmp_path_factory.mktemp("module")) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture(scope="module")
+def rollout_installation(shared_cluster, module_sandbox):
+    """The part `rollout`, and a custom resource that it has rights on, for one file's tests."""
+    resource = shared_cluster.create_crd(module_sandbox)
+    return Installation(module_sandbox, shared_cluster, "rollout", [resource]), resource
 
 
 @pytest.fixture

@@ -16,7 +16,6 @@ from harness.loopback_http import read_metrics
 from harness.ports import LOOPBACK, reserve_port
 from harness.relay import Relay
 from harness.resources import Resource
-from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 
 DAEMON_SETS = Resource("apps", "v1", "daemonsets", "DaemonSet")
@@ -24,10 +23,8 @@ REBOOT = "/actions/reboot"
 
 
 @pytest.fixture(scope="module")
-def rights(shared_cluster, tmp_path_factory):
-    shared_cluster.start_apiserver()
-    with Sandbox(tmp_path_factory.mktemp("rights")) as sandbox:
-        yield Rights(sandbox, shared_cluster)
+def rights(shared_cluster, module_sandbox):
+    return Rights(module_sandbox, shared_cluster)
 
 
 @pytest.fixture

@@ -22,7 +22,6 @@ from harness.resources import (
     STATEFUL_SETS,
     VOLUME_CLAIMS,
 )
-from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 
 DONE, PARTIAL = "Completed", "Partial"
@@ -35,10 +34,8 @@ CLAIM = manifest(
 
 
 @pytest.fixture(scope="module")
-def installation(shared_cluster, tmp_path_factory):
-    shared_cluster.start_apiserver()
-    with Sandbox(tmp_path_factory.mktemp("installation")) as sandbox:
-        yield Installation(sandbox, shared_cluster, "hosted")
+def installation(shared_cluster, module_sandbox):
+    return Installation(module_sandbox, shared_cluster, "hosted")
 
 
 @pytest.fixture

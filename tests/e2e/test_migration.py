@@ -31,7 +31,6 @@ from harness.resources import (
     Resource,
     owner_reference,
 )
-from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 
 SERVICES = Resource("", "v1", "services", "Service")
@@ -46,10 +45,8 @@ SSP_KINDS = [
 
 
 @pytest.fixture(scope="module")
-def installation(shared_cluster, tmp_path_factory):
-    shared_cluster.start_apiserver()
-    with Sandbox(tmp_path_factory.mktemp("installation")) as sandbox:
-        yield Installation(sandbox, shared_cluster, "migration")
+def installation(shared_cluster, module_sandbox):
+    return Installation(module_sandbox, shared_cluster, "migration")
 
 
 @pytest.fixture

@@ -13,15 +13,12 @@ from harness.kubelet import is_ready
 from harness.node_judge import EXCLUDED, TAINT, NodeJudge, is_cordoned, marks
 from harness.node_pool import NODE_ROLLOUTS, NODE_UPDATES, ControlPlane, Pool
 from harness.resources import DISRUPTION_BUDGETS, EVENTS, NODES, PODS
-from harness.sandbox import Sandbox
 from harness.waiting import TIMEOUT, wait_for
 
 
 @pytest.fixture(scope="module")
-def plane(shared_cluster, tmp_path_factory):
-    shared_cluster.start_apiserver()
-    with Sandbox(tmp_path_factory.mktemp("plane")) as sandbox:
-        yield ControlPlane(sandbox, shared_cluster)
+def plane(shared_cluster, module_sandbox):
+    return ControlPlane(module_sandbox, shared_cluster)
 
 
 @pytest.fixture

@@ -39,6 +39,7 @@ func send(client *http.Client, chain []Write) {
 		check(err)
 		request.Header.Set("Authorization", "Bearer "+os.Getenv("TOKEN"))
 		request.Header.Set("Content-Type", "application/json")
+		request.Header.Set("Accept", "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1")
 		if write.Method == http.MethodPatch {
 			request.Header.Set("Content-Type", "application/merge-patch+json")
 		}

@@ -24,6 +24,7 @@ type Job struct {
 	Method string
 	Paths  []string
 	Count  int
+	Whole  bool // Leave the server's time in: a proxy may ask it more than once.
 }
 
 // When a connection first carried a request's bytes, and last a reply's, during one request.
@@ -65,7 +66,7 @@ func relay(listener net.Listener, address string) {
 }
 
 // False if another request, such as a Lease's renewal, went through the relay meanwhile.
-func overhead(client *http.Client, request *http.Request) (time.Duration, bool) {
+func overhead(client *http.Client, request *http.Request, whole bool) (time.Duration, bool) {
 	lock.Lock()
 	clear(visits)
 	lock.Unlock()
@@ -76,6 +77,9 @@ func overhead(client *http.Client, request *http.Request) (time.Duration, bool) 
 	reply.Body.Close()
 	if reply.StatusCode != http.StatusOK {
 		log.Fatalf("%s: %s", request.URL, body)
+	}
+	if whole {
+		return took, true
 	}
 	lock.Lock()
 	defer lock.Unlock()
@@ -114,14 +118,14 @@ func main() {
 				serial++
 				var body io.Reader
 				if job.Method == http.MethodPatch {
-					body = strings.NewReader(fmt.Sprintf(`{"spec":{"serial":%d}}`, serial))
+					body = strings.NewReader(fmt.Sprintf(`{"metadata":{"annotations":{"serial":"%d"}}}`, serial))
 				}
 				request := must(http.NewRequest(job.Method, route.URL+job.Paths[serial%len(job.Paths)], body))
 				request.Header.Set("Content-Type", "application/merge-patch+json")
 				if route.Token != "" {
 					request.Header.Set("Authorization", "Bearer "+route.Token)
 				}
-				if took, alone := overhead(client, request); alone {
+				if took, alone := overhead(client, request, job.Whole); alone {
 					results[name] = append(results[name], took.Microseconds())
 				}
 			}

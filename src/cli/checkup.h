@@ -1,0 +1,34 @@
+/* The checks of `baton doctor`. Each runs the loop, and changes nothing. */
+#ifndef BATON_CLI_CHECKUP_H
+#define BATON_CLI_CHECKUP_H
+
+#include "cli/session.h"
+
+#define OPERATORS_UNKNOWN "there may be operators whose Leases could not be read"
+
+enum severity { FINDING_OK, FINDING_SKIPPED, FINDING_WARNING, FINDING_PROBLEM };
+
+struct checkup {
+    const struct session *session;
+    const char *check; /* the one under way */
+    json_t *findings;
+    size_t counts[FINDING_PROBLEM + 1];
+    struct vec operators; /* of struct operator_view */
+    struct vec kinds;     /* all that they hand off */
+    bool has_crds, operators_unknown;
+};
+
+/* `fix` may be NULL. */
+void checkup_note(struct checkup *checkup, enum severity severity, const char *fix,
+                  const char *template, ...) PRINTF(4, 5);
+
+/* In this order. Each returns -1 if it could not find out, and need note nothing if all is well. */
+int check_server(struct checkup *checkup, struct error *err);
+int check_crds(struct checkup *checkup, struct error *err);
+int check_controller(struct checkup *checkup, struct error *err);
+int check_leases(struct checkup *checkup, struct error *err);
+int check_owners(struct checkup *checkup, struct error *err);
+int check_rights(struct checkup *checkup, struct error *err);
+int check_webhooks(struct checkup *checkup, struct error *err);
+
+#endif

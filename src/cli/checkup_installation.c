@@ -1,0 +1,156 @@
+/* The server, and what `baton install` puts on it. */
+#include "base/text.h"
+#include "cli/checkup.h"
+#include "cli/deploy.h"
+#include "cli/installation.h"
+#include "cli/object.h"
+#include "cli/parts.h"
+#include "kube/yaml.h"
+
+#define LEAST_MINOR 29 /* native sidecars */
+#define AGENT_MINOR 30 /* admission policies */
+#define APPLY_CRDS "baton install --crds-only | kubectl apply -f -"
+
+int check_server(struct checkup *checkup, struct error *err)
+{
+    const struct kube_reply *reply =
+        kube_wait(checkup->session->kube, &(struct kube_request){ .path = "/version" });
+    if (!kube_ok(reply))
+        return kube_explain(reply, err);
+    AUTO_FREE char *version = scan_dup(scan_get(reply->body, "gitVersion"));
+    const char *rest = after_prefix(version, "v1.");
+    int64_t minor;
+    if (!rest || !parse_integer((struct span){ rest, strcspn(rest, ".") }, &minor))
+        return fail(err, "the server's version \"%s\" cannot be read", or_empty(version));
+    if (minor < LEAST_MINOR)
+        checkup_note(checkup, FINDING_PROBLEM, "upgrade the cluster",
+                     "Kubernetes %s is too old: `baton inject` needs 1.%d", version, LEAST_MINOR);
+    else if (minor < AGENT_MINOR)
+        checkup_note(checkup, FINDING_WARNING, "upgrade the cluster before you update nodes",
+                     "Kubernetes %s cannot hold an agent to its own node, which needs 1.%d",
+                     version, AGENT_MINOR);
+    else
+        checkup_note(checkup, FINDING_OK, NULL, "Kubernetes %s", version);
+    return 0;
+}
+
+static json_t *schema_of(const json_t *crd, const char *version)
+{
+    json_t *entry;
+    size_t index;
+    json_array_foreach (json_at(crd, "spec.versions"), index, entry)
+        if (same(json_string_at(entry, "name"), version) && json_is_true(json_at(entry, "served")))
+            return json_at(entry, "schema.openAPIV3Schema");
+    return NULL;
+}
+
+/* The server would drop such a field from what Baton writes, without a word. */
+static bool lacks_field(const json_t *installed, const json_t *own, struct buf *path)
+{
+    const char *name;
+    json_t *member;
+    size_t length = path->size;
+    if (!installed)
+        return true;
+    if (json_at(own, "items"))
+        return lacks_field(json_at(installed, "items"), json_at(own, "items"), path);
+    json_object_foreach (json_at(own, "properties"), name, member) {
+        buf_printf(path, ".%s", name);
+        if (lacks_field(json_object_get(json_at(installed, "properties"), name), member, path))
+            return true;
+        buf_truncate(path, length);
+    }
+    return false;
+}
+
+/* Adds the part to `whole` if all of its CRDs are there and current. */
+static int check_part_crds(struct checkup *checkup, const struct part *part, struct vec *whole,
+                           struct error *err)
+{
+    AUTO_FREE char *file = format("crds/%s.yaml", part->name);
+    AUTO(yaml_stream_free) struct yaml_stream stream = { 0 };
+    const char *absent = NULL;
+    size_t present = 0, current = 0;
+    if (yaml_read_all(span_of(deploy_find(file)->text), file, &stream, err) < 0)
+        return -1;
+    VEC_FOREACH (const struct yaml_document *, own, &stream.documents) {
+        const char *name = json_string_at(own->value, "metadata.name");
+        const char *version = part->kind->version;
+        json_auto_t *installed = NULL;
+        AUTO_BUF struct buf field = { 0 };
+        if (object_find(checkup->session->kube, &kind_crd, NULL, name, &installed, err) < 0)
+            return -1;
+        present += installed != NULL;
+        if (!installed)
+            absent = name;
+        else if (lacks_field(schema_of(installed, version), schema_of(own->value, version), &field))
+            checkup_note(checkup, FINDING_PROBLEM, APPLY_CRDS,
+                         "%s is older than this Baton: it lacks %s", name,
+                         field.size ? field.data + 1 : version);
+        else
+            current++;
+    }
+    if (present && absent)
+        checkup_note(checkup, FINDING_PROBLEM, APPLY_CRDS, "the part %s lacks %s", part->name,
+                     absent);
+    if (current == stream.documents.count)
+        strings_add(whole, part->name);
+    checkup->has_crds |= present > 0;
+    return 0;
+}
+
+int check_crds(struct checkup *checkup, struct error *err)
+{
+    AUTO_STRINGS struct vec whole = { 0 };
+    for (const struct part *const *part = all_parts; *part; part++)
+        if (check_part_crds(checkup, *part, &whole, err) < 0)
+            return -1;
+    AUTO_FREE char *names = strings_join(&whole, ", ");
+    if (whole.count)
+        checkup_note(checkup, FINDING_OK, NULL, "current for %s", names);
+    else if (!checkup->has_crds)
+        checkup_note(checkup, FINDING_WARNING, "baton install --image IMAGE | kubectl apply -f -",
+                     "none is installed; handoff by hand needs none, but a rollout does");
+    return 0;
+}
+
+int check_controller(struct checkup *checkup, struct error *err)
+{
+    bool leads;
+    if (controller_leads(checkup->session->kube, &leads, err) < 0)
+        return -1;
+    if (leads || !checkup->has_crds)
+        checkup_note(checkup, FINDING_OK, NULL,
+                     leads ? "one leads" : "none is needed without CRDs");
+    else
+        checkup_note(
+            checkup, FINDING_PROBLEM,
+            "look at `kubectl get pods -A -l app.kubernetes.io/name=baton` and their logs; "
+            "if there is none, apply the output of `baton install --image IMAGE`",
+            "no controller holds the Lease \"baton\"; present owners carry on");
+    return 0;
+}
+
+int check_rights(struct checkup *checkup, struct error *err)
+{
+    struct kube *kube = checkup->session->kube;
+    for (const struct part *const *part = all_parts; *part; part++) {
+        AUTO_FREE char *name = format("baton-%s", (*part)->name);
+        json_auto_t *binding = NULL, *obstacles = json_array();
+        const struct vec *kinds =
+            same((*part)->name, "rollout") ? &checkup->kinds : &(struct vec){ 0 };
+        if (object_find(kube, &kind_cluster_role_binding, NULL, name, &binding, err) < 0 ||
+            (binding && controller_check_rights(kube, (*part)->name, kinds, obstacles, err) < 0))
+            return -1;
+        if (binding && !json_array_size(obstacles))
+            checkup_note(checkup, FINDING_OK, NULL, "the controller has those of %s",
+                         (*part)->name);
+        for (size_t i = 0; i < json_array_size(obstacles); i++) {
+            const char *text = json_string_value(json_array_get(obstacles, i));
+            int length = (int)strcspn(text, ";");
+            checkup_note(checkup, FINDING_PROBLEM, after_prefix(text + length, "; "), "%.*s",
+                         length, text);
+        }
+    }
+    return 0;
+}
