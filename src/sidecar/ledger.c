@@ -149,6 +149,14 @@ static struct resource *find_parent(struct ledger *ledger, const struct resource
     return NULL;
 }
 
+/* Most resources are this owner's, so its id is not copied for each. */
+static void set_last_owner(const struct ledger *ledger, struct resource *resource, const char *id)
+{
+    if (resource->last_owner != ledger->me)
+        free((char *)resource->last_owner);
+    resource->last_owner = id && same(id, ledger->me) ? ledger->me : xstrdup(id);
+}
+
 static void end_move(struct resource *resource)
 {
     resource->move = (struct move_state){ 0 };
@@ -177,7 +185,7 @@ static void record(struct ledger *ledger, struct resource *resource, struct span
     AUTO_FREE char *old_owner = take(&resource->marks.owner);
     if (fresh) {
         set_string(&resource->uid, meta->uid);
-        set_string(&resource->last_owner, NULL);
+        set_last_owner(ledger, resource, NULL);
         resource->shown_deleted = false;
         resource->snatched_at = 0;
     }
@@ -190,7 +198,7 @@ static void record(struct ledger *ledger, struct resource *resource, struct span
     if (resource->source->whole)
         resource->busy = resource->source->follows ? NULL : probe_first(ledger->busy_when, object);
     if (!is_empty(resource->marks.owner))
-        set_string(&resource->last_owner, resource->marks.owner);
+        set_last_owner(ledger, resource, resource->marks.owner);
     ledger_note_id(ledger, resource->marks.owner);
     ledger_note_id(ledger, resource->marks.desired);
 
@@ -336,7 +344,7 @@ static void resource_free(struct ledger *ledger, struct resource *resource)
     vec_free(&resource->dependents);
     free(resource->uid);
     free(resource->labels);
-    free(resource->last_owner);
+    set_last_owner(ledger, resource, NULL);
     free(resource->blocked);
     free(resource);
 }

@@ -20,14 +20,14 @@ struct source {
 
 enum presence { PRESENCE_UNKNOWN, PRESENCE_LIVING, PRESENCE_GONE };
 
+/* There is one for each resource, so small members stand together. */
 struct resource {
     struct source *source;
     const char *namespace, *name;
 
     /* As the API server has it. */
-    enum presence presence;
-    bool terminating;
-    char *uid, *labels, *last_owner;
+    char *uid, *labels;
+    const char *last_owner;
     int64_t version;
     int64_t stale_below; /* a version that it is known to have reached */
     struct marks marks;
@@ -35,11 +35,13 @@ struct resource {
     struct resource *parent; /* a follower's leader, or an unlabelled resource's owner; pinned */
     struct vec dependents;   /* those whose parent it is */
     int64_t changed_hands_at, gained_version;
+    enum presence presence;
+    bool terminating;
 
     /* As the operator has been shown it. */
-    int64_t shown_version;
-    uint64_t showing; /* the sight's count when it came into view */
     bool shown_deleted;
+    int64_t shown_version;
+    uint64_t showing;      /* the sight's count when it came into view */
     int64_t snatched_at;   /* it left the view with no drain, so maybe in mid-reconcile */
     int64_t omitted_until; /* a recent list left it out */
 
@@ -49,8 +51,8 @@ struct resource {
     bool missed;
 
     /* Its move. */
-    struct move_state move;
     enum move_wait wait;
+    struct move_state move;
     char *blocked;          /* why the server did not take the release */
     int64_t conflict_below; /* one more than the version at which a patch last met a conflict */
     struct loan *loan;
