@@ -64,6 +64,11 @@ int check_leases(struct checkup *checkup, struct error *err)
     AUTO_FREE char *hidden = NULL;
     int result = operators_list(kube, kube_namespace(kube), &checkup->operators, &hidden, err);
     VEC_FOREACH (struct operator_view *, view, &checkup->operators) {
+        struct error odd;
+        if (operator_use_prefix(view, NULL, &odd) < 0) {
+            checkup_note(checkup, FINDING_SKIPPED, NULL, "%s: %s", view->name, odd.message);
+            continue;
+        }
         check_operator(checkup, view);
         resolve_kinds(checkup, view, &checkup->kinds);
     }
@@ -117,9 +122,8 @@ int check_owners(struct checkup *checkup, struct error *err)
 {
     VEC_FOREACH (struct operator_view *, view, &checkup->operators) {
         AUTO(vec_free) struct vec kinds = { 0 };
-        if (operator_use_prefix(view, NULL, err) < 0)
-            return -1;
-        resolve_kinds(checkup, view, &kinds);
+        if (view->keys.prefix[0])
+            resolve_kinds(checkup, view, &kinds);
         VEC_FOREACH (const struct kind *, kind, &kinds)
             if (check_kind(checkup, view, kind, err) < 0)
                 return -1;

@@ -11,7 +11,7 @@ static const struct flag flags[] = {
     { "parts", 0, FLAG_COMMA_LIST, AT(parts), "LIST",
       "The parts to run (default: all whose CRDs exist)" },
     { "release-repository", 0, FLAG_COMMA_LIST, AT(settings.release_repositories), "HOST/PATH",
-      "Allow hosted releases from here and below; repeatable (default: from nowhere)" },
+      "Allow hosted releases from here and below (default: from nowhere)" },
     { "lease-duration", 0, FLAG_DURATION, AT(lease_duration), "DURATION",
       "How long a leader that has died keeps the lead" },
     { "write-timeout", 0, FLAG_DURATION, AT(write_timeout), "DURATION",

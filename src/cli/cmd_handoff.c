@@ -26,7 +26,7 @@ static const struct flag flags[] = {
       "Remove Baton's keys instead, once the operator is stopped" },
     { "all", 0, FLAG_BOOL, AT(all), NULL,
       "Every resource of the kind, and with them the place of default owner" },
-    { "wait", 0, FLAG_BOOL, AT(wait), NULL, "Wait until the new owner has them all" },
+    { "wait", 'w', FLAG_BOOL, AT(wait), NULL, "Wait until the new owner has them all" },
     { "timeout", 0, FLAG_DURATION, AT(timeout), "DURATION", "When to give up; 0 is never" },
     { 0 },
 };

@@ -155,7 +155,7 @@ static int run(const struct arguments *arguments, struct error *err)
 const struct command command_wait = {
     .name = "wait",
     .summary = "Wait until an upgrade is complete",
-    .usage = "KIND/NAME",
+    .usage = "RESOURCE/NAME",
     .details = "That is when Available is True and status.targetVersion equals a non-empty\n"
                "status.observedVersion, at the current generation. The kind need not be Baton's.",
     .example = "baton wait operatorrollout/pg --timeout 2h",

@@ -172,7 +172,7 @@ static int run(const struct arguments *arguments, struct error *err)
 
 const struct command command_why = {
     .name = "why",
-    .summary = "Explain who owns a resource, and what a move, rollout or migration waits for",
+    .summary = "Explain who owns a resource, or what any of Baton's work waits for",
     .usage = "RESOURCE/NAME",
     .example = "baton why postgresqls/orders -n shop\nbaton why operatorrollout/pg\nbaton why "
                "node/worker-3",

@@ -1,5 +1,7 @@
 #include "cli/own_kind.h"
 
+#include <strings.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/installation.h"
@@ -7,16 +9,27 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 
+/* So that what `kubectl get -o name` prints, and what `why` and `wait` take, will do here too. */
+static const char *without_kind(const struct kind *kind, const char *word)
+{
+    const char *const spellings[] = { kind->kind, kind->plural };
+    const char *slash = strchr(word, '/');
+    size_t length = strcspn(word, "./");
+    for (size_t i = 0; slash && i < COUNT(spellings); i++)
+        if (strlen(spellings[i]) == length && strncasecmp(word, spellings[i], length) == 0)
+            return slash + 1;
+    return word;
+}
+
 int own_name(const struct own_kind *own, const struct arguments *arguments, bool optional,
              const char **ret, struct error *err)
 {
     const struct vec *words = &arguments->words;
     if (words->count > 1 || (!words->count && !optional))
         return misuse(err, "name one %s; `baton %s status` lists them", own->noun, own->command);
-    if (words->count && !is_dns_subdomain(words->items[0]))
-        return misuse(err, "\"%s\" is no name of a %s; " DNS_LABEL_RULE,
-                      (const char *)words->items[0], own->noun);
-    *ret = words->count ? words->items[0] : NULL;
+    *ret = words->count ? without_kind(own->kind, words->items[0]) : NULL;
+    if (*ret && !is_dns_subdomain(*ret))
+        return misuse(err, "\"%s\" is no name of a %s; " DNS_LABEL_RULE, *ret, own->noun);
     return 0;
 }
 
