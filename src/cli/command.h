@@ -60,6 +60,22 @@ COMMANDS(DECLARE_COMMAND)
 #define MISUSE (-2)
 #define misuse(...) (error_set(__VA_ARGS__), MISUSE)
 
+#define BATON_PURPOSE                                                                         \
+    "Baton upgrades Kubernetes operators one resource at a time, so that two versions never " \
+    "fight."
+
+/* Never NULL. */
+const struct flag_group *command_groups(const struct command *command);
+/* Its name and what follows, to be freed. */
+char *command_synopsis(const struct command *command);
+/* How many words, from `first` on, spell the name; 0 if they do not. */
+size_t words_spelling(const char *name, const struct vec *words, size_t first);
+/* 1 if the first word is "help", else 0. */
+size_t help_words(const struct arguments *arguments);
+/* The one of `commands` that `argv` names, or NULL. *ret_help is whether its help is asked for. */
+const struct command *command_find(const struct command *const *commands, char *const *argv,
+                                   bool *ret_help);
+
 /* Runs the one of `commands` that `argv` names, and returns the exit status. Both end with NULL,
  * and `argv` has no program name. */
 int dispatch(const char *program, const struct command *const *commands, char *const *argv);

@@ -1,25 +1,11 @@
 /* Finds the command, and answers for help. */
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/complete.h"
 #include "cli/groups.h"
+#include "cli/manual.h"
 #include "cli/output.h"
 #include "cli/suggest.h"
-
-static const struct flag_group *groups_of(const struct command *command)
-{
-    static const struct flag_group none[] = { { 0 } };
-    return command->groups ? command->groups : none;
-}
-
-/* How many words, from `first` on, spell the name; 0 if they do not. */
-static size_t spelled(const char *name, const struct vec *words, size_t first)
-{
-    size_t at = first;
-    for (struct span rest = span_of(name), word; span_split(&rest, ' ', &word); at++)
-        if (at >= words->count || !span_is(word, words->items[at]))
-            return 0;
-    return at - first;
-}
 
 static bool in_family(const struct command *command, const char *family)
 {
@@ -33,9 +19,8 @@ static void print_command_help(const char *program, const struct command *comman
     buf_printf(&out, "%s.\n\n", command->summary);
     if (command->details)
         buf_printf(&out, "%s\n\n", command->details);
-    buf_printf(&out, "Usage:\n  %s %s%s%s%s\n\nExamples:\n", program, command->name,
-               command->groups ? " [flags]" : "", command->usage ? " " : "",
-               or_empty(command->usage));
+    AUTO_FREE char *synopsis = command_synopsis(command);
+    buf_printf(&out, "Usage:\n  %s %s\n\nExamples:\n", program, synopsis);
     for (struct span rest = span_of(command->example), line; span_split(&rest, '\n', &line);) {
         const char *tail = after_prefix(line.data, "baton");
         buf_printf(&out, "%s%s", line.size ? "  " : "", tail ? program : "");
@@ -58,8 +43,7 @@ static void print_overview(const char *program, const struct command *const *com
     for (size_t i = 0; commands[i]; i++)
         width = MAX(width, strlen(commands[i]->name));
     if (!family)
-        buf_add_text(&out, "Baton upgrades Kubernetes operators one resource at a time, so that "
-                           "two versions never fight.\n\n");
+        buf_add_text(&out, BATON_PURPOSE "\n\n");
     buf_printf(&out, "Usage:\n  %s COMMAND [flags]\n\nCommands:\n", program);
     for (size_t i = 0; commands[i]; i++)
         if (in_family(commands[i], family))
@@ -86,11 +70,6 @@ static int unknown_command(const char *program, const struct command *const *com
     return misuse(err, "unknown command \"%s\"; \"%s help\" lists the commands", typed, program);
 }
 
-static size_t help_words(const struct arguments *arguments)
-{
-    return spelled("help", &arguments->words, 0);
-}
-
 static int run_no_command(const char *program, const struct command *const *commands,
                           char *const *argv, struct error *err)
 {
@@ -114,9 +93,9 @@ static int run_no_command(const char *program, const struct command *const *comm
 static int run_command(const struct command *command, char *const *argv, struct error *err)
 {
     AUTO(arguments_free) struct arguments parsed = { 0 }, own = { 0 };
-    if (flags_parse(groups_of(command), argv, &parsed, err) < 0)
+    if (flags_parse(command_groups(command), argv, &parsed, err) < 0)
         return MISUSE;
-    for (size_t i = spelled(command->name, &parsed.words, 0); i < parsed.words.count; i++)
+    for (size_t i = words_spelling(command->name, &parsed.words, 0); i < parsed.words.count; i++)
         vec_push(&own.words, parsed.words.items[i]);
     VEC_FOREACH (char *, word, &parsed.rest)
         vec_push(command->takes_rest ? &own.rest : &own.words, word);
@@ -129,21 +108,23 @@ static int run_command(const struct command *command, char *const *argv, struct 
 static int run(const char *program, const struct command *const *commands, char *const *argv,
                struct error *err)
 {
-    /* Flags may come first, and only a command's own table tells which of them take a value. */
-    for (size_t i = 0; commands[i]; i++) {
-        AUTO(arguments_free) struct arguments arguments = { 0 };
-        bool help = flags_skim(groups_of(commands[i]), argv, &arguments) || help_words(&arguments);
-        if (!spelled(commands[i]->name, &arguments.words, help_words(&arguments)))
-            continue;
-        if (help) {
-            print_command_help(program, commands[i]);
-            return 0;
-        }
-        int result = run_command(commands[i], argv, err);
-        flags_free(groups_of(commands[i]));
-        return result;
+    /* For shells and for the build, so help does not list them. */
+    if (same(argv[0], "__complete"))
+        return print_completions(commands, argv + 1);
+    if (same(argv[0], "__manual"))
+        return print_manual(commands);
+
+    bool help;
+    const struct command *command = command_find(commands, argv, &help);
+    if (!command)
+        return run_no_command(program, commands, argv, err);
+    if (help) {
+        print_command_help(program, command);
+        return 0;
     }
-    return run_no_command(program, commands, argv, err);
+    int result = run_command(command, argv, err);
+    flags_free(command_groups(command));
+    return result;
 }
 
 int dispatch(const char *program, const struct command *const *commands, char *const *argv)

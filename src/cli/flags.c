@@ -16,6 +16,7 @@
 struct parser {
     const struct flag_group *groups;
     char *const *next;
+    const struct flag *pending;
     bool skim, help;
 };
 
@@ -87,8 +88,10 @@ static int use(struct parser *parser, const struct flag_group *group, const stru
         text = "true";
     else if (!text && *parser->next)
         text = *parser->next++;
-    if (!text)
+    if (!text) {
+        parser->pending = flag;
         return fail(err, "--%s needs a value: --%s %s", flag->name, flag->name, flag->placeholder);
+    }
     return parser->skim ? 0 : store(flag, field(group, flag), text, err);
 }
 
@@ -180,6 +183,15 @@ bool flags_skim(const struct flag_group *groups, char *const *argv, struct argum
     return parser.help;
 }
 
+const struct flag *flags_pending(const struct flag_group *groups, char *const *argv)
+{
+    struct parser parser = { .groups = groups, .next = argv, .skim = true };
+    AUTO(arguments_free) struct arguments arguments = { 0 };
+    struct error ignored;
+    parse(&parser, &arguments, &ignored);
+    return parser.pending;
+}
+
 void flags_free(const struct flag_group *groups)
 {
     FLAG_FOREACH (group, flag, groups)
@@ -230,23 +242,35 @@ static bool is_hidden(const struct flag_group *groups, const struct flag *wanted
     return false;
 }
 
-void flags_describe(const struct flag_group *groups, struct buf *out)
+void flags_visit(const struct flag_group *groups,
+                 void (*visit)(const struct flag *flag, const char *help, void *arg), void *arg)
 {
     FLAG_FOREACH (group, flag, groups) {
         if (!flag->help || is_hidden(groups, flag))
             continue;
         AUTO_BUF struct buf help = { 0 };
-        size_t start = out->size;
-        if (flag->letter)
-            buf_printf(out, "  -%c, --%s", flag->letter, flag->name);
-        else
-            buf_printf(out, "      --%s", flag->name);
-        if (flag->placeholder)
-            buf_printf(out, " %s", flag->placeholder);
         buf_add_text(&help, flag->help);
         add_default(&help, flag, field(group, flag));
-        add_wrapped(out, out->size - start, buf_text(&help));
+        visit(flag, buf_text(&help), arg);
     }
+}
+
+static void describe(const struct flag *flag, const char *help, void *arg)
+{
+    struct buf *out = arg;
+    size_t start = out->size;
+    if (flag->letter)
+        buf_printf(out, "  -%c, --%s", flag->letter, flag->name);
+    else
+        buf_printf(out, "      --%s", flag->name);
+    if (flag->placeholder)
+        buf_printf(out, " %s", flag->placeholder);
+    add_wrapped(out, out->size - start, help);
+}
+
+void flags_describe(const struct flag_group *groups, struct buf *out)
+{
+    flags_visit(groups, describe, out);
 }
 
 static void spell(const struct flag *flag, const void *slot, const void *usual, struct vec *words)

@@ -47,10 +47,15 @@ int flags_parse(const struct flag_group *groups, char *const *argv, struct argum
                 struct error *err);
 /* Only sorts out the arguments: it stores and refuses nothing. True if help is asked for. */
 bool flags_skim(const struct flag_group *groups, char *const *argv, struct arguments *arguments);
+/* The flag at the end of `argv` that still lacks its value, or NULL. */
+const struct flag *flags_pending(const struct flag_group *groups, char *const *argv);
 void flags_free(const struct flag_group *groups);
 void arguments_free(struct arguments *arguments);
 
-/* One entry for each flag, with the value that it has now as its default. */
+/* Visits each flag that is listed. `help` gives the value that it has now as its default. */
+void flags_visit(const struct flag_group *groups,
+                 void (*visit)(const struct flag *flag, const char *help, void *arg), void *arg);
+/* One entry for each of those. */
 void flags_describe(const struct flag_group *groups, struct buf *out);
 /* Adds "--name=value", to be freed, for each flag of one of the groups that is not hidden and whose
  * value differs from that in `defaults`, a struct like the group's. */
