@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.20)
-project(baton VERSION 0.1.0 LANGUAGES C)
+project(baton VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Upgrades Kubernetes operators so that two versions never fight")
 
 option(BATON_WERROR "Treat warnings as errors" OFF)
 option(BUILD_TESTING "Build the unit tests (needs cmocka)" OFF)
@@ -70,10 +71,15 @@ add_custom_command(TARGET baton POST_BUILD
 set(library_sources src/handoff/ownership.c src/gate/library.c)
 add_library(baton-library SHARED ${library_sources})
 set_target_properties(baton-library PROPERTIES OUTPUT_NAME baton VERSION ${PROJECT_VERSION}
-                                               SOVERSION 0)
-target_include_directories(baton-library PUBLIC include)
+                                               SOVERSION 0 EXPORT_NAME baton)
+target_include_directories(baton-library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(baton-library PRIVATE baton-core)
-target_link_options(baton-library PRIVATE LINKER:--as-needed)
+set(symbol_versions ${PROJECT_SOURCE_DIR}/packaging/libbaton.map)
+set_target_properties(baton-library PROPERTIES LINK_DEPENDS ${symbol_versions})
+target_link_options(baton-library PRIVATE LINKER:--as-needed
+                    LINKER:--version-script=${symbol_versions})
+
+include(packaging/install.cmake)
 
 file(GLOB fuzz_targets CONFIGURE_DEPENDS tests/fuzz/*.c)
 if(BATON_FUZZ)

@@ -1,6 +1,10 @@
 # make            build build/baton
+# make install    install under PREFIX (/usr/local), inside DESTDIR if that is given
+# make package    leave a .deb in dist/
+# make image      leave an OCI image in dist/, with no container engine
 # make test       run the unit and end-to-end tests (T=EXPR: only the matching end-to-end tests)
 # make interop    hand off between real controller-runtime and kopf operators (needs Go and PyPI)
+# make package-test   build both from a clone, unpack them and use them
 # make fuzz       fuzz each parser for a few seconds (SECONDS=N each; T=NAME: only that target)
 # make model      check the Spin model of handoff
 # make chaos      judge the promises under random faults (FAULTS=1000, SEED=N, T=KIND of work)
@@ -18,6 +22,7 @@ BUILD ?= $(if $(sanitize),build-sanitize,build)
 BATON ?= $(abspath $(BUILD))/baton
 # The system's interpreter is the one that sees the system's pytest.
 PYTHON ?= /usr/bin/python3
+PREFIX ?= /usr/local
 WORKERS ?= 3
 SECONDS ?= 6
 export BATON
@@ -27,13 +32,37 @@ configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 	-DBATON_WERROR=$(if $(filter 1,$(WERROR)),ON,OFF)
 sanitizers := address,undefined
 
-.PHONY: all test interop fuzz model chaos churn demo bench bundle lint format clean
+.PHONY: all install package image test interop package-test
+.PHONY: fuzz model chaos churn demo bench bundle lint format clean
 .NOTPARALLEL:
 
-all:
+define build
 	@scripts/install-packages.sh build
-	@$(configure) -DBUILD_TESTING=OFF
+	@$(configure) -DBUILD_TESTING=OFF -DCMAKE_INSTALL_PREFIX='$(PREFIX)'
 	@cmake --build $(BUILD)
+endef
+
+all:
+	$(build)
+
+# What is shipped has no sanitizers, and its folders do not get the builder's umask.
+install package image: sanitize :=
+package: override PREFIX := /usr
+
+install:
+	$(build)
+	@umask 022 && DESTDIR='$(DESTDIR)' cmake --install $(BUILD)
+
+package:
+	@scripts/install-packages.sh package
+	$(build)
+	@umask 022 && cd $(BUILD) && cpack -B package
+	@mkdir -p dist && mv -v $(BUILD)/package/*.deb dist/
+
+image:
+	@scripts/install-packages.sh image
+	$(build)
+	@$(PYTHON) packaging/image.py $(BUILD) dist
 
 test:
 	@scripts/install-packages.sh build cluster test
@@ -48,6 +77,11 @@ interop: all
 	@scripts/install-kubernetes.sh
 	@scripts/install-interop.sh >/dev/null
 	$(PYTHON) -m pytest -n 2 $(if $(T),-k '$(T)') tests/interop
+
+package-test:
+	@scripts/install-packages.sh build package image cluster test package-test
+	@scripts/install-kubernetes.sh
+	$(PYTHON) -m pytest $(if $(T),-k '$(T)') tests/package
 
 fuzz:
 	@scripts/install-packages.sh build fuzz
@@ -97,4 +131,4 @@ format:
 	@scripts/lint.sh format
 
 clean:
-	rm -rf build build-sanitize build-fuzz $(BUILD)
+	rm -rf build build-sanitize build-fuzz dist $(BUILD)

@@ -51,7 +51,7 @@ step() {
 
 declare -a c_files shell_files go_modules typed_python
 sources c_files '*.c' '*.h'
-sources shell_files '*.sh' .ci/run
+sources shell_files '*.sh' '*.bash' .ci/run packaging/completion/kubectl_complete-baton
 sources go_modules '*go.mod'
 sources typed_python '*.py' ':!tests'
 

@@ -19,6 +19,9 @@ class Terminal:
         os.set_blocking(self._screen, False)
         self.shown = bytearray()
 
+    def type(self, keys):
+        os.write(self._screen, keys.encode())
+
     def shows(self, text):
         with suppress(BlockingIOError):
             self.shown.extend(os.read(self._screen, 65536))
