@@ -79,7 +79,7 @@ static void repair(struct survey *survey, const struct target_state *target,
     const struct vec *steps = &survey->plan->steps;
     if (pass_failure(survey->pass, ((const struct step *)steps->items[steps->count - 1])->name))
         return;
-    json_t *repairs = json_build("{s:s,s:I}", "last", title, "count", (json_int_t)(count + 1));
+    json_t *repairs = json_build("{s:s,s:I}", "last", title, "count", (json_int_t)count + 1);
     status_set_time(repairs, "time", wall);
     json_object_set_new(survey->status, "repairs", repairs);
 }
