@@ -118,7 +118,8 @@ bench: all
 
 bundle: all
 	@scripts/install-packages.sh cluster
-	@$(PYTHON) scripts/bundle.py --baton $(BATON) --into dist/bundle $(IMAGE:%=--image %) $(ARGS)
+	@$(PYTHON) scripts/bundle.py --baton $(BATON) --into dist/bundle $(ARGS) \
+		--image $(or $(IMAGE),$(error name Baton's image: make bundle IMAGE=REGISTRY/NAME:TAG))
 
 lint:
 	@scripts/install-packages.sh build test lint
