@@ -63,12 +63,13 @@ def migrate(rig: Rig, installation: Installation, api: Api, old: Resource, new: 
 
 def run(rig: Rig) -> list[Figure]:
     cluster, count = rig.cluster(), rig.count(10_000)
-    installation = Installation(rig.sandbox, cluster, "migration")
     api, bare_api = (cluster.api.within(cluster.create_namespace()) for _ in range(2))
     # Each round moves the last one's copies on, to a further group.
     kinds, bare_kinds = (
         [cluster.create_crd(rig.sandbox) for _ in range(rig.rounds + 1)] for _ in range(2)
     )
+    # After the kinds, so that its removal does not wait behind that of all their resources.
+    installation = Installation(rig.sandbox, cluster, "migration")
     create_families(api, kinds[0], count)
     create_families(bare_api, bare_kinds[0], count // 4)
 

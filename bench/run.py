@@ -30,7 +30,7 @@ def measure(name: str, rounds: int, scale: float) -> list[Figure]:
             for title, text in sandbox.logs(lines=10):
                 print(f"--- {title}\n{text}", file=sys.stderr)
             raise
-    print(table(figures), flush=True)
+        print(table(figures), flush=True)
     return figures
 
 

@@ -85,7 +85,9 @@ def test_levels_go_in_order_and_available_names_what_is_missing(hosting, baton):
     baton("wait", "hostedcluster/c")
     assert "Completed" in baton("hosted", "status", "c", "--watch").stdout
     assert "1.0.0     1.0.0    Completed" in baton("hosted", "status", "-A").stdout
-    [entry] = json.loads(baton("hosted", "history", "hostedcluster.baton.dev/c", "-ojson").stdout)["history"]
+    [entry] = json.loads(baton("hosted", "history", "hostedcluster.baton.dev/c", "-ojson").stdout)[
+        "history"
+    ]
     assert entry["startedTime"] <= entry["completionTime"]
     assert plane["spec"]["releaseImage"].endswith("@" + entry["digest"])
     [server] = yaml.safe_load(baton("hosted", "kubeconfig", "c").stdout)["clusters"]
