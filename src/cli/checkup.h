@@ -4,7 +4,7 @@
 
 #include "cli/session.h"
 
-#define OPERATORS_UNKNOWN "there may be operators whose Leases could not be read"
+#define OPERATORS_UNKNOWN "there may be operators whose Leases or kinds could not be read"
 
 enum severity { FINDING_OK, FINDING_SKIPPED, FINDING_WARNING, FINDING_PROBLEM };
 
@@ -13,9 +13,10 @@ struct checkup {
     const char *check; /* the one under way */
     json_t *findings;
     size_t counts[FINDING_PROBLEM + 1];
-    struct vec operators; /* of struct operator_view */
-    struct vec kinds;     /* all that they hand off */
-    bool has_crds, operators_unknown;
+    struct vec operators;   /* of struct operator_view */
+    struct vec kinds;       /* all that they hand off */
+    int64_t leases_read_at; /* liveness is judged as of then, however long a census takes */
+    bool operators_unknown;
 };
 
 /* `fix` may be NULL. */

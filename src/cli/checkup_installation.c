@@ -5,10 +5,12 @@
 #include "cli/installation.h"
 #include "cli/object.h"
 #include "cli/parts.h"
+#include "kube/health.h"
 #include "kube/yaml.h"
 
 #define LEAST_MINOR 29 /* native sidecars */
 #define AGENT_MINOR 30 /* admission policies */
+#define CONTROLLER_SELECTOR "app.kubernetes.io/name=baton,app.kubernetes.io/component=controller"
 #define APPLY_CRDS "baton install --crds-only | kubectl apply -f -"
 
 int check_server(struct checkup *checkup, struct error *err)
@@ -32,6 +34,17 @@ int check_server(struct checkup *checkup, struct error *err)
     else
         checkup_note(checkup, FINDING_OK, NULL, "Kubernetes %s", version);
     return 0;
+}
+
+/* By discovery, which needs no right. */
+static bool has_crds(const struct checkup *checkup)
+{
+    for (const struct part *const *part = all_parts; *part; part++) {
+        AUTO_FREE char *api_version = kind_api_version((*part)->kind);
+        if (discovery_by_kind(checkup->session->discovery, api_version, (*part)->kind->kind))
+            return true;
+    }
+    return false;
 }
 
 static json_t *schema_of(const json_t *crd, const char *version)
@@ -95,7 +108,6 @@ static int check_part_crds(struct checkup *checkup, const struct part *part, str
                      absent);
     if (current == stream.documents.count)
         strings_add(whole, part->name);
-    checkup->has_crds |= present > 0;
     return 0;
 }
 
@@ -108,7 +120,7 @@ int check_crds(struct checkup *checkup, struct error *err)
     AUTO_FREE char *names = strings_join(&whole, ", ");
     if (whole.count)
         checkup_note(checkup, FINDING_OK, NULL, "current for %s", names);
-    else if (!checkup->has_crds)
+    else if (!has_crds(checkup))
         checkup_note(checkup, FINDING_WARNING, "baton install --image IMAGE | kubectl apply -f -",
                      "none is installed; handoff by hand needs none, but a rollout does");
     return 0;
@@ -119,30 +131,53 @@ int check_controller(struct checkup *checkup, struct error *err)
     bool leads;
     if (controller_leads(checkup->session->kube, &leads, err) < 0)
         return -1;
-    if (leads || !checkup->has_crds)
+    if (leads || !has_crds(checkup))
         checkup_note(checkup, FINDING_OK, NULL,
                      leads ? "one leads" : "none is needed without CRDs");
     else
         checkup_note(
             checkup, FINDING_PROBLEM,
             "look at `kubectl get pods -A -l app.kubernetes.io/name=baton` and their logs; "
-            "if there is none, apply the output of `baton install --image IMAGE`",
+            "if there is none, apply your installation again",
             "no controller holds the Lease \"baton\"; present owners carry on");
     return 0;
+}
+
+/* As the controller's Deployment names them. */
+static int find_parts(struct kube *kube, struct vec *parts, struct error *err)
+{
+    struct watch_options list = { &kind_deployment, .label_selector = CONTROLLER_SELECTOR };
+    json_auto_t *deployments = object_list(kube, &list, NULL, err);
+    json_t *deployment, *argument;
+    size_t i, j;
+    json_array_foreach (deployments, i, deployment) {
+        const json_t *containers = json_at(deployment, "spec.template.spec.containers");
+        json_array_foreach (json_at(json_array_get(containers, 0), "args"), j, argument) {
+            struct span rest = span_of(after_prefix(json_string_value(argument), "--parts=")), name;
+            while (span_split(&rest, ',', &name))
+                vec_push(parts, xstrndup(name.data, name.size));
+        }
+    }
+    return deployments ? 0 : -1;
 }
 
 int check_rights(struct checkup *checkup, struct error *err)
 {
     struct kube *kube = checkup->session->kube;
+    AUTO_STRINGS struct vec parts = { 0 };
+    if (find_parts(kube, &parts, err) < 0)
+        return -1;
+    if (!parts.count && has_crds(checkup))
+        return fail(err, "no Deployment of the controller names its --parts");
     for (const struct part *const *part = all_parts; *part; part++) {
-        AUTO_FREE char *name = format("baton-%s", (*part)->name);
-        json_auto_t *binding = NULL, *obstacles = json_array();
+        if (!strings_have(&parts, (*part)->name))
+            continue;
+        json_auto_t *obstacles = json_array();
         const struct vec *kinds =
             same((*part)->name, "rollout") ? &checkup->kinds : &(struct vec){ 0 };
-        if (object_find(kube, &kind_cluster_role_binding, NULL, name, &binding, err) < 0 ||
-            (binding && controller_check_rights(kube, (*part)->name, kinds, obstacles, err) < 0))
+        if (controller_check_rights(kube, (*part)->name, kinds, obstacles, err) < 0)
             return -1;
-        if (binding && !json_array_size(obstacles))
+        if (!json_array_size(obstacles))
             checkup_note(checkup, FINDING_OK, NULL, "the controller has those of %s",
                          (*part)->name);
         for (size_t i = 0; i < json_array_size(obstacles); i++) {

@@ -3,11 +3,11 @@
 #include "base/text.h"
 #include "cli/checkup.h"
 
-static const char *a_running_owner(const struct operator_view *view)
+static const char *a_running_owner(const struct checkup *checkup, const struct operator_view *view)
 {
     const char *id = NULL;
     VEC_FOREACH (const struct owner *, owner, &view->roster.owners)
-        if (owner_alive(owner, clock_now()))
+        if (owner_alive(owner, checkup->leases_read_at))
             id = owner->id;
     return id;
 }
@@ -22,15 +22,15 @@ static void check_operator(struct checkup *checkup, const struct operator_view *
     const char *default_id = view->default_marks.owner;
     bool silent = false;
     VEC_FOREACH (const struct owner *, owner, &view->roster.owners) {
-        enum liveness liveness = owner_liveness(owner, clock_now());
+        enum liveness liveness = owner_liveness(owner, checkup->leases_read_at);
         silent |= liveness == OWNER_SILENT;
         buf_separate(&states, ", ");
         buf_printf(&states, "%s is %s", owner->id, liveness_name(liveness));
     }
-    if (!a_running_owner(view) && view->roster.owners.count)
+    if (!a_running_owner(checkup, view) && view->roster.owners.count)
         checkup_note(checkup, FINDING_PROBLEM, look, "%s has no version running: %s", key,
                      buf_text(&states));
-    else if (!owner_alive(roster_find(&view->roster, default_id), clock_now()))
+    else if (!owner_alive(roster_find(&view->roster, default_id), checkup->leases_read_at))
         checkup_note(
             checkup, FINDING_PROBLEM,
             "start it again, or move everything with `baton handoff RESOURCE --all --to ID`",
@@ -45,7 +45,7 @@ static void check_operator(struct checkup *checkup, const struct operator_view *
 }
 
 /* One whose CRD has gone is left out. */
-static void resolve_kinds(const struct checkup *checkup, const struct operator_view *view,
+static void resolve_kinds(struct checkup *checkup, const struct operator_view *view,
                           struct vec *kinds)
 {
     AUTO_STRINGS struct vec names = { 0 };
@@ -53,6 +53,8 @@ static void resolve_kinds(const struct checkup *checkup, const struct operator_v
     operator_kinds(view, &names);
     VEC_FOREACH (const char *, name, &names) {
         const struct kind *kind = discovery_resolve(checkup->session->discovery, name, &ignored);
+        if (!kind && discovery_unreadable(checkup->session->discovery)->count)
+            checkup->operators_unknown = true;
         if (kind && !vec_has(kinds, kind))
             vec_push(kinds, (void *)kind);
     }
@@ -63,16 +65,18 @@ int check_leases(struct checkup *checkup, struct error *err)
     struct kube *kube = checkup->session->kube;
     AUTO_FREE char *hidden = NULL;
     int result = operators_list(kube, kube_namespace(kube), &checkup->operators, &hidden, err);
+    checkup->leases_read_at = clock_now();
+    checkup->operators_unknown = result < 0 || hidden;
     VEC_FOREACH (struct operator_view *, view, &checkup->operators) {
         struct error odd;
         if (operator_use_prefix(view, NULL, &odd) < 0) {
             checkup_note(checkup, FINDING_SKIPPED, NULL, "%s: %s", view->name, odd.message);
+            checkup->operators_unknown = true;
             continue;
         }
         check_operator(checkup, view);
         resolve_kinds(checkup, view, &checkup->kinds);
     }
-    checkup->operators_unknown = result < 0 || hidden;
     return hidden ? fail(err, "%s", hidden) : result;
 }
 
@@ -80,15 +84,17 @@ static void check_holding(struct checkup *checkup, const struct operator_view *v
                           const struct kind *kind, const char *namespace,
                           const struct holding *holding)
 {
-    enum liveness liveness = owner_liveness(roster_find(&view->roster, holding->id), clock_now());
+    enum liveness liveness =
+        owner_liveness(roster_find(&view->roster, holding->id), checkup->leases_read_at);
     if (!holding->owned || liveness == OWNER_RUNNING)
         return;
     AUTO_FREE char *name = kind_name(kind);
-    const char *heir = a_running_owner(view);
+    const char *heir = a_running_owner(checkup, view);
     AUTO_FREE char *handoff =
-        format("start %s again, or take them over: baton handoff %s %s%s -l %s=%s --to %s",
+        format("start %s again, or take them over: baton handoff %s %s%s -l %s=%s --to %s "
+               "--operator %s/%s",
                holding->id, name, namespace ? "-n " : "-A", or_empty(namespace), view->keys.owner,
-               holding->id, heir ? heir : "ID");
+               holding->id, heir ? heir : "ID", view->namespace, view->name);
     AUTO_FREE char *relabel =
         format("unless it speaks the protocol itself, set their label %s to an id that runs",
                view->keys.owner);

@@ -8,9 +8,9 @@
 #include "kube/yaml.h"
 #include "runtime/controller.h"
 
-const struct kind kind_cluster_role_binding = { "rbac.authorization.k8s.io", "v1",
-                                                "clusterrolebindings", "ClusterRoleBinding",
-                                                false };
+static const struct kind kind_cluster_role_binding = { "rbac.authorization.k8s.io", "v1",
+                                                       "clusterrolebindings", "ClusterRoleBinding",
+                                                       false };
 
 static void on_lease(struct span lease, bool gone UNUSED, void *held)
 {
@@ -101,11 +101,10 @@ static int check_part(const struct account *account, const char *part, struct bu
 }
 
 static void add_obstacle(json_t *obstacles, const struct account *account,
-                         const struct buf *missing, const char *flags)
+                         const struct buf *missing, const char *fix)
 {
-    AUTO_FREE char *text = format("the controller (ServiceAccount %s/%s) may not %s; apply the "
-                                  "output of `baton install %s`",
-                                  account->namespace, account->name, buf_text(missing), flags);
+    AUTO_FREE char *text = format("the controller (ServiceAccount %s/%s) may not %s; %s",
+                                  account->namespace, account->name, buf_text(missing), fix);
     if (missing->size)
         json_array_append_new(obstacles, json_printable(text));
 }
@@ -127,17 +126,20 @@ int controller_check_rights(struct kube *kube, const char *part, const struct ve
         return fail(err, "the ClusterRoleBinding " OPERANDS_ROLE " names no ServiceAccount");
 
     AUTO_BUF struct buf missing = { 0 };
-    AUTO_FREE char *part_flags = format("--parts %s --image IMAGE -n %s", part, account.namespace);
+    /* Not a command to paste: with this part alone, it would switch the others off. */
+    AUTO_FREE char *part_fix =
+        format("apply your installation again, with %s among its parts", part);
     if (check_part(&account, part, &missing, err) < 0)
         return -1;
-    add_obstacle(obstacles, &account, &missing, part_flags);
+    add_obstacle(obstacles, &account, &missing, part_fix);
     json_auto_t *verbs = json_build("[s,s,s]", "list", "watch", "patch");
     VEC_FOREACH (const struct kind *, kind, kinds) {
-        AUTO_FREE char *name = kind_name(kind), *flags = format("--resource %s", name);
+        AUTO_FREE char *name = kind_name(kind),
+                       *fix = format("apply the output of `baton install --resource %s`", name);
         buf_free(&missing);
         if (check_resource(&account, verbs, kind->group, kind->plural, &missing, err) < 0)
             return -1;
-        add_obstacle(obstacles, &account, &missing, flags);
+        add_obstacle(obstacles, &account, &missing, fix);
     }
     return 0;
 }

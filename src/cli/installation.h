@@ -12,8 +12,6 @@
     "install --image IMAGE`"
 #define NOT_OBSERVED "no controller has looked at the current spec yet"
 
-extern const struct kind kind_cluster_role_binding;
-
 int controller_leads(struct kube *kube, bool *ret, struct error *err);
 /* False also if the user may not find out. */
 bool controller_is_absent(struct kube *kube);

@@ -8,7 +8,7 @@ import pytest
 from harness.cluster import Cluster
 from harness.controller import Controller, Installation
 from harness.gateway import Gateway
-from harness.resources import CLUSTER_ROLES, CRDS, VALIDATING_WEBHOOKS
+from harness.resources import CLUSTER_ROLE_BINDINGS, CRDS, VALIDATING_WEBHOOKS
 from harness.stage import Stage
 from harness.waiting import wait_for
 
@@ -75,7 +75,7 @@ def test_each_fault_is_named_with_a_fix_that_works(sandbox, cluster, namespace, 
     name = "operatorrollouts.baton.dev"
     cluster.api.patch(CRDS, name, [{"op": "remove", "path": field}], style="json")
     assert "lacks status.deadline" in doctor("crds", "problem")[0]["message"]
-    cluster.api.patch(CLUSTER_ROLES, "baton-rollout", {"rules": []})
+    cluster.api.delete(CLUSTER_ROLE_BINDINGS, "baton-rollout")
     wait_for(lambda: "operatorrollouts" in doctor("rights", "problem")[0]["message"], "the loss")
 
     # What cannot be seen is never reported as well.

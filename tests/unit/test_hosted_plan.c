@@ -109,7 +109,7 @@ static struct outcome decide(struct given given)
     AUTO(plan_free) struct plan plan = { 0 };
     plan_hosted(&pass, &view, &jobs, &plan);
 
-    struct outcome outcome = { json_incref(plan.status), "", plane ? given.plane[0] : '\0' };
+    struct outcome outcome = { json_incref(plan.status), "", *or_empty(given.plane) };
     AUTO_BUF struct buf history = { 0 };
     json_t *entry;
     size_t index;
