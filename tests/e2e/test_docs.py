@@ -1,10 +1,42 @@
-"""The manual has every metric, command and flag. Needs no cluster."""
+"""The manual's links resolve, and it has every metric, command and flag. Needs no cluster."""
 
 import re
 
 from harness.programs import ROOT
 
+PAGES = [*ROOT.glob("*.md")] + [
+    page for folder in ("docs", "deploy", "examples") for page in (ROOT / folder).rglob("*.md")
+]
 FLAG = r"--[a-z][a-z-]*"
+
+
+def prose(page):
+    return re.sub(r"(?ms)^ *```.*?^ *```", "", page.read_text())
+
+
+def anchors(page):
+    """As GitHub makes them of the headings: a repeated one gets a number."""
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    slugs = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+    return {f"{slug}-{n}" if n else slug for slug in slugs for n in range(slugs.count(slug))}
+
+
+def links(page):
+    text = re.sub(r"`[^`]*`", "", prose(page))
+    found = re.findall(r'(?:\]\(|\b(?:src|href)=")([^\s)"]+)', text)
+    return [link for link in found if not re.match(r"\w+:", link)]
+
+
+def resolves(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+def test_every_relative_link_resolves():
+    found = [(page, link) for page in PAGES for link in links(page)]
+    assert found
+    assert [f"{page}: {link}" for page, link in found if not resolves(page, link)] == []
 
 
 def test_the_metrics_are_those_of_the_source():
