@@ -91,8 +91,8 @@ static int run(const struct arguments *arguments UNUSED, struct error *err)
 const struct command command_doctor = {
     .name = "doctor",
     .summary = "Check the cluster and Baton's installation, and say how to mend what is wrong",
-    .details = "It changes nothing, and exits 1 if it finds a problem. A check that your rights do "
-               "not allow is skipped.",
+    .details = "It changes nothing, and exits 1 if it finds a problem.\n"
+               "A check that your rights do not allow is skipped.",
     .example = "baton doctor\nbaton doctor -o json",
     .groups = (const struct flag_group[]){ { output_flags, &options.output },
                                            { kube_flags, &options.kube },

@@ -19,7 +19,7 @@ int target_parse(const struct vec *words, struct target *target, struct error *e
     size_t length = strcspn(first, "/");
     bool slashed = first[length];
     if (!length)
-        return misuse(err, "name the resource, such as deployments.apps or deployment/web");
+        return misuse(err, "name the kind of resource, such as deployments.apps");
     target->resource = xstrndup(first, length);
     for (size_t i = slashed ? 0 : 1; i < words->count; i++) {
         const char *word = words->items[i];

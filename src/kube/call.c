@@ -9,7 +9,6 @@
 #define PIECE (32 * KIB)
 /* libcurl fills it up to a hundred times before it lets the loop run. */
 #define READ_BUFFER 4096L
-#define WRITE_BUFFER 16384L /* its least; a watch keeps this for as long as it lasts */
 
 struct kube_call {
     struct transfer transfer;
@@ -138,7 +137,6 @@ static void prepare(struct transfer *transfer)
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, buf_text(&call->payload));
     }
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, READ_BUFFER);
-    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, WRITE_BUFFER);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_sending);
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, call);
