@@ -175,10 +175,14 @@ class Fleet(Stage):
     def peak_in_flight(self):
         """The most resources at once that were moving, or green's and not Ready."""
         versions = [write for h in self.judge().histories.values() for write in h.versions]
-        in_flight, peak = set(), 0
+        in_flight, peak, statuses = set(), 0, {}
         for write in sorted(versions, key=lambda write: write.version):
             owner, desired = KEYS.owner(write.object), KEYS.desired(write.object)
-            ready = condition(write.object.get("status", {}), "Ready").get("status") == "True"
+            # A sidecar's patch is answered with metadata only, and leaves the status as it was.
+            if write.object.get("kind") != "PartialObjectMetadata":
+                statuses[write.metadata["name"]] = write.object.get("status", {})
+            status = statuses.get(write.metadata["name"], {})
+            ready = condition(status, "Ready").get("status") == "True"
             in_flight.discard(write.metadata["name"])
             if desired not in (None, owner) or (owner == "green" and not ready):
                 in_flight.add(write.metadata["name"])
