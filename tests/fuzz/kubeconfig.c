@@ -13,7 +13,7 @@ FUZZ(input)
     REQUIRE(fd >= 0 && write(fd, input.data, input.size) == (ssize_t)input.size);
     AUTO_FREE char *path = format("/proc/self/fd/%d", fd);
     AUTO(kubeconfig_free) struct kubeconfig loaded = { 0 };
-    struct error err = { "" };
+    struct error err = { 0 };
     if (kubeconfig_load(path, &loaded, &err) < 0)
         REQUIRE(*err.message);
     close(fd);
