@@ -49,6 +49,7 @@ echo "Installing ${missing[*]}" >&2
 apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
 if [[ " ${missing[*]} " == *" docker-registry "* ]] && command -v systemctl >/dev/null; then
     # The tests start their own. The package's service would listen on every address.
+    echo "Masking docker-registry.service; \`systemctl unmask\` undoes that." >&2
     "${as_root[@]}" systemctl mask docker-registry.service
 fi
 "${apt[@]}" update

@@ -27,28 +27,26 @@ ROUND_SECONDS = 10
 NAMES_PER_ROUND = 4
 SLACK_KIB = 256
 SLACK_DESCRIPTORS = 2
-# A sidecar remembers the last owner of each deleted name for an hour, and may grow by that much.
-REMEMBERED_SECONDS = 3600
-REMEMBERED_KIB = 0.5
+# A sidecar remembers each deleted name for an hour, so the names come round again.
+ROUNDS_OF_NAMES = 7
 
 patiently = partial(wait_for, interval=0.5)
 
 
 @dataclass
 class Sample:
-    seconds: float
     rss: int  # In KiB, as is the next.
     anonymous: int  # The kernel may drop pages of files, which could hide a leak in the RSS.
     descriptors: int
 
     @classmethod
-    def of(cls, process, seconds):
+    def of(cls, process):
         assert process.running, f"{process.name} has ended:\n{process.tail()}"
         folder = Path(f"/proc/{process.pid}")
         # Unlike `status`, this counts pages exactly.
         kib = dict(re.findall(r"(\w+): +(\d+) kB", (folder / "smaps_rollup").read_text()))
         descriptors = len(list((folder / "fd").iterdir()))
-        return cls(seconds, int(kib["Rss"]), int(kib["Anonymous"]), descriptors)
+        return cls(int(kib["Rss"]), int(kib["Anonymous"]), descriptors)
 
     def __str__(self):
         return f"{self.rss:10}{self.anonymous:6}{self.descriptors:4}"
@@ -77,7 +75,7 @@ class Load:
         fleet = self.fleet
         old, new = ("blue", "green") if number % 2 else ("green", "blue")
         leaving = self._names
-        self._names = [f"w{number}-{each}" for each in range(NAMES_PER_ROUND)]
+        self._names = [f"w{number % ROUNDS_OF_NAMES}-{each}" for each in range(NAMES_PER_ROUND)]
         for name in self._names:
             self._create(name, fleet.sidecars[old])
         fleet.desire(self._names[0], new)
@@ -123,15 +121,11 @@ def is_flat(name, samples):
     def growth(measure):
         return statistics.median(map(measure, late)) - statistics.median(map(measure, early))
 
-    allowed = SLACK_KIB
-    if name.startswith("sidecar"):
-        rounds = growth(lambda s: min(s.seconds, REMEMBERED_SECONDS)) / ROUND_SECONDS
-        allowed += rounds * NAMES_PER_ROUND * REMEMBERED_KIB
     kib = max(growth(lambda s: s.rss), growth(lambda s: s.anonymous))
     descriptors = growth(lambda s: s.descriptors)
-    flat = kib <= allowed and descriptors <= SLACK_DESCRIPTORS
+    flat = kib <= SLACK_KIB and descriptors <= SLACK_DESCRIPTORS
     say(
-        f"{name:<14}{kib:+.0f} KiB ({allowed:.0f} allowed), {descriptors:+.0f} descriptors "
+        f"{name:<14}{kib:+.0f} KiB ({SLACK_KIB} allowed), {descriptors:+.0f} descriptors "
         f"({SLACK_DESCRIPTORS} allowed): {'flat' if flat else 'GROWING'}"
     )
     return flat
@@ -149,7 +143,7 @@ def churn(seconds, sandbox):
         time.sleep(max(0, due - time.monotonic()))
         elapsed = time.monotonic() - began
         for process in load.processes:
-            samples[process.name].append(Sample.of(process, elapsed))
+            samples[process.name].append(Sample.of(process))
         say(f"{elapsed:7.0f}" + "".join(str(each[-1]) for each in samples.values()))
         if elapsed >= seconds and number >= 4:
             break

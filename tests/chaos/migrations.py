@@ -21,9 +21,7 @@ class Migrations(Work):
         self.old, self.new = self.move.define(), self.move.define()
         self.kinds += self.move.kinds
         self.move.start_collector()
-        # A new leader lists and watches every kind at once. On a busy machine, that holds up its
-        # renewals for so long that a shorter Lease would be lost each time.
-        self.start_controllers(installation, 2, lease_duration="6s")
+        self.start_controllers(installation, 2)
 
     def begin(self, number):
         move = self.move

@@ -106,21 +106,24 @@ class Rollouts(Work):
         }
         self.rollout = Rollout(self.api, {"metadata": {"name": f"round-{number}"}, "spec": spec})
         self.abort_at = self.random.randrange(1, COUNT) if self.random.random() < 0.3 else None
-        self.aborted = False
+        self.abort_sent = False
+        self.aborted_in = None  # The phase in which the API server took the request.
         self.promoted_at = float("inf")
 
     def advance(self):
         status = self.rollout.status
+        if self.aborted_in:
+            self.rollout.apply()
         if status.get("phase") in FINAL_PHASES:
             return self._reconciled()
         if self.random.random() < 0.4:
             self._change()
         moved = status.get("counts", {}).get("moved", 0)
-        if self.aborted:
-            self.rollout.apply()
-        elif self.abort_at and moved >= self.abort_at:
-            self.rollout.request("Abort")
-            self.aborted = True
+        if self.aborted_in:
+            return False
+        if self.abort_at and moved >= self.abort_at:
+            self.abort_sent = True
+            self.aborted_in = self.rollout.request("Abort")["status"]["phase"]
         elif condition(status, "Progressing").get("reason") == "AwaitingPromotion":
             self.promoted_at = min(self.promoted_at, time.time())
             self.rollout.request("Promote")
@@ -145,8 +148,10 @@ class Rollouts(Work):
         status = self.rollout.status
         self._check_pace(histories)
         phase, cause = status["phase"], condition(status, "Degraded")["reason"]
-        if phase != "Completed":
-            causes = ("NewOwnerNotRunning", "Aborted" if self.aborted else None)
+        if phase == "Completed":
+            assert self.aborted_in in (None, "Completed"), f"the abort was lost: {status}"
+        else:
+            causes = ("NewOwnerNotRunning", "Aborted" if self.abort_sent else None)
             assert phase == "RolledBack" and cause in causes, f"it failed for nothing: {status}"
         assert len(status["history"]) == 1, f"R3: it ran again: {status}"
         owners = {KEYS.owner(each) for each in self.api.list(self.widgets)}

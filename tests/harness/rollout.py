@@ -41,7 +41,7 @@ class Rollout:
         self.change(health={"timeout": "1s"})
 
     def request(self, what):
-        self._api.patch(ROLLOUTS, self.name, {"status": {"request": what}}, "status")
+        return self._api.patch(ROLLOUTS, self.name, {"status": {"request": what}}, "status")
 
     @property
     def status(self):
