@@ -80,7 +80,7 @@ interop: all
 
 package-test:
 	@scripts/install-packages.sh build package image cluster test package-test
-	@scripts/install-kubernetes.sh
+	@scripts/install-kubernetes.sh tools
 	$(PYTHON) -m pytest $(if $(T),-k '$(T)') tests/package
 
 fuzz:

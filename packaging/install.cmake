@@ -7,7 +7,7 @@ install(TARGETS baton)
 install(FILES ${PROJECT_BINARY_DIR}/kubectl-baton TYPE BIN)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 install(FILES README.md TYPE DOC)
-install(DIRECTORY docs examples TYPE DOC)
+install(DIRECTORY deploy docs examples TYPE DOC)
 
 set(zsh_functions site-functions)
 if(CMAKE_INSTALL_PREFIX STREQUAL "/usr" AND EXISTS /etc/debian_version)

@@ -3,6 +3,7 @@
 import re
 
 from harness.by_hand import WAIT
+from harness.programs import tool
 from harness.scenario import Scenario
 
 
@@ -64,3 +65,9 @@ def test_kubectl_plugin_hands_off_between_real_controllers(sandbox, cluster, nam
     judge = scenario.judge()
     assert [judge.histories[name].writers for name in names] == [["blue", "green"]] * 3
     assert judge.overlaps() == {}
+
+
+def test_the_chart_renders_from_the_package(sandbox, usr):
+    chart = usr / "share/doc/baton/deploy/chart"
+    values = "--set=image=example.com/baton:1,prometheusRule.enabled=true"
+    assert "BatonNoLeader" in sandbox.run([tool("helm"), "template", chart, values]).stdout
