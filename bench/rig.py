@@ -40,18 +40,10 @@ def say(text: str) -> None:
     print(f"{time.strftime('%H:%M:%S')} {text}", flush=True)
 
 
-def _status_mib(pid: int, field: str) -> float:
-    found = re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
+def peak_mib(pid: int) -> float:
+    found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
     assert found, f"process {pid} has ended"
     return int(found[1]) / 1024
-
-
-def resident_mib(pid: int) -> float:
-    return _status_mib(pid, "VmRSS")
-
-
-def peak_mib(pid: int) -> float:
-    return _status_mib(pid, "VmHWM")
 
 
 def cpu_seconds(pid: int) -> float:

@@ -30,6 +30,14 @@ groups:
         annotations:
           summary: A move has waited at {{ $labels.namespace }}/{{ $labels.pod }} for over 30 minutes.
           description: Run `baton status` to find the resource, then `baton why` on it.
+      # A standby begins no move, so it counts claimed ones too.
+      - alert: BatonMoveUnclaimed
+        expr: baton_sidecar_unclaimed_resources > 0 and baton_sidecar_active == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Resources of {{ $labels.namespace }}/{{ $labels.pod }} have been unclaimed for 30 minutes.
+          description: Their desired owner is misspelt, down or not watching. Run `baton status`.
       # A standby is not active either, but its operator does not try to write.
       - alert: BatonSidecarCannotWrite
         expr: >-

@@ -6,10 +6,9 @@ void error_set(struct error *err, const char *template, ...)
 {
     va_list arguments;
     va_start(arguments, template);
-    /* Formatted apart, as an argument may be the old message. */
-    AUTO_FREE char *message = vformat(template, arguments);
+    text_vformat(err->message, sizeof err->message, template, arguments);
     va_end(arguments);
-    text_copy(err->message, sizeof err->message, message);
+    err->status = 0;
 }
 
 void error_wrap(struct error *err, const char *template, ...)
@@ -18,5 +17,7 @@ void error_wrap(struct error *err, const char *template, ...)
     va_start(arguments, template);
     AUTO_FREE char *context = vformat(template, arguments);
     va_end(arguments);
+    int status = err->status;
     error_set(err, "%s: %s", context, err->message);
+    err->status = status;
 }

@@ -7,6 +7,7 @@
 
 struct error {
     char message[1024];
+    int status; /* of the API server's refusal, if that is the cause; or 0 */
 };
 
 void error_set(struct error *err, const char *template, ...) PRINTF(2, 3);

@@ -40,6 +40,11 @@ void loop_run_until(struct event_base *loop, const bool *done)
         loop_run_once(loop);
 }
 
+void set_flag(void *flag)
+{
+    *(bool *)flag = true;
+}
+
 static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
 {
     struct timer *timer = arg;

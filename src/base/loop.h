@@ -13,6 +13,7 @@ void loop_free(struct event_base *loop);
 void loop_run_once(struct event_base *loop);
 /* Runs the loop until *done. For commands and the blocking library, never inside a callback. */
 void loop_run_until(struct event_base *loop, const bool *done);
+void set_flag(void *flag); /* a callback that sets such a bool */
 
 /* A one-shot timer. Its callback may set or free it. */
 struct timer *timer_new(struct event_base *loop, void (*fire)(void *arg), void *arg);

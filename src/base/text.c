@@ -32,6 +32,12 @@ void text_copy(char *out, size_t size, const char *text)
     out[length] = '\0';
 }
 
+void text_vformat(char *out, size_t size, const char *template, va_list arguments)
+{
+    AUTO_FREE char *text = vformat(template, arguments);
+    text_copy(out, size, text);
+}
+
 bool parse_integer(struct span text, int64_t *ret)
 {
     bool negative = text.size && text.data[0] == '-';

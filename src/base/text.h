@@ -30,6 +30,8 @@ const char *plural(size_t count);
 
 /* Copies as much as fits, never cutting a UTF-8 character in two. */
 void text_copy(char *out, size_t size, const char *text);
+/* The same for a formatted text. An argument may point into `out`. */
+void text_vformat(char *out, size_t size, const char *template, va_list arguments) PRINTF(3, 0);
 /* The whole text as a decimal number with an optional minus sign. */
 bool parse_integer(struct span text, int64_t *ret);
 /* The value of a hexadecimal digit, or -1. */

@@ -16,9 +16,7 @@ static json_t *first_at(const json_t *holder, const char *path)
 
 static int add_access(json_t *pod, const char *name, struct error *err)
 {
-    const struct deploy_file *file = deploy_files;
-    while (file->path && !same(file->path, ACCESS_FILE))
-        file++;
+    const struct deploy_file *file = deploy_find(ACCESS_FILE);
     AUTO(yaml_stream_free) struct yaml_stream stream = { 0 };
     if (yaml_read_all(span_of(file->text), ACCESS_FILE, &stream, err) < 0)
         return -1;

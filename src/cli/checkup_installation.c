@@ -11,7 +11,6 @@
 #define LEAST_MINOR 29 /* native sidecars */
 #define AGENT_MINOR 30 /* admission policies */
 #define CONTROLLER_SELECTOR "app.kubernetes.io/name=baton,app.kubernetes.io/component=controller"
-#define APPLY_CRDS "baton install --crds-only | kubectl apply -f -"
 
 int check_server(struct checkup *checkup, struct error *err)
 {
@@ -97,30 +96,50 @@ static int check_part_crds(struct checkup *checkup, const struct part *part, str
         if (!installed)
             absent = name;
         else if (lacks_field(schema_of(installed, version), schema_of(own->value, version), &field))
-            checkup_note(checkup, FINDING_PROBLEM, APPLY_CRDS,
+            checkup_note(checkup, FINDING_PROBLEM, INSTALL_AGAIN,
                          "%s is older than this Baton: it lacks %s", name,
                          field.size ? field.data + 1 : version);
         else
             current++;
     }
-    if (present && absent)
-        checkup_note(checkup, FINDING_PROBLEM, APPLY_CRDS, "the part %s lacks %s", part->name,
+    if (absent && (present || strings_have(&checkup->parts, part->name)))
+        checkup_note(checkup, FINDING_PROBLEM, INSTALL_AGAIN, "the part %s lacks %s", part->name,
                      absent);
     if (current == stream.documents.count)
         strings_add(whole, part->name);
     return 0;
 }
 
+/* As the controller's Deployment names them. */
+static int find_parts(struct kube *kube, struct vec *parts, struct error *err)
+{
+    struct watch_options list = { &kind_deployment, .label_selector = CONTROLLER_SELECTOR };
+    json_auto_t *deployments = object_list(kube, &list, err);
+    json_t *deployment, *argument;
+    size_t i, j;
+    json_array_foreach (deployments, i, deployment) {
+        const json_t *containers = json_at(deployment, "spec.template.spec.containers");
+        json_array_foreach (json_at(json_array_get(containers, 0), "args"), j, argument) {
+            struct span rest = span_of(after_prefix(json_string_value(argument), "--parts=")), name;
+            while (span_split(&rest, ',', &name))
+                vec_push(parts, xstrndup(name.data, name.size));
+        }
+    }
+    return deployments ? 0 : -1;
+}
+
 int check_crds(struct checkup *checkup, struct error *err)
 {
     AUTO_STRINGS struct vec whole = { 0 };
+    if (find_parts(checkup->session->kube, &checkup->parts, err) < 0)
+        checkup_failed(checkup, err);
     for (const struct part *const *part = all_parts; *part; part++)
         if (check_part_crds(checkup, *part, &whole, err) < 0)
             return -1;
     AUTO_FREE char *names = strings_join(&whole, ", ");
     if (whole.count)
         checkup_note(checkup, FINDING_OK, NULL, "current for %s", names);
-    else if (!has_crds(checkup))
+    else if (!has_crds(checkup) && !checkup->parts.count)
         checkup_note(checkup, FINDING_WARNING, "baton install --image IMAGE | kubectl apply -f -",
                      "none is installed; handoff by hand needs none, but a rollout does");
     return 0;
@@ -143,49 +162,34 @@ int check_controller(struct checkup *checkup, struct error *err)
     return 0;
 }
 
-/* As the controller's Deployment names them. */
-static int find_parts(struct kube *kube, struct vec *parts, struct error *err)
+static int check_part_rights(struct checkup *checkup, const char *part, struct error *err)
 {
-    struct watch_options list = { &kind_deployment, .label_selector = CONTROLLER_SELECTOR };
-    json_auto_t *deployments = object_list(kube, &list, NULL, err);
-    json_t *deployment, *argument;
-    size_t i, j;
-    json_array_foreach (deployments, i, deployment) {
-        const json_t *containers = json_at(deployment, "spec.template.spec.containers");
-        json_array_foreach (json_at(json_array_get(containers, 0), "args"), j, argument) {
-            struct span rest = span_of(after_prefix(json_string_value(argument), "--parts=")), name;
-            while (span_split(&rest, ',', &name))
-                vec_push(parts, xstrndup(name.data, name.size));
-        }
+    json_auto_t *obstacles = json_array();
+    const struct vec *kinds = same(part, "rollout") ? &checkup->kinds : &(struct vec){ 0 };
+    if (controller_check_rights(checkup->session->kube, part, kinds, obstacles, err) < 0)
+        return -1;
+    if (part && !json_array_size(obstacles))
+        checkup_note(checkup, FINDING_OK, NULL, "the controller has those of %s", part);
+    for (size_t i = 0; i < json_array_size(obstacles); i++) {
+        const char *text = json_string_value(json_array_get(obstacles, i));
+        int length = (int)strcspn(text, ";");
+        checkup_note(checkup, FINDING_PROBLEM, after_prefix(text + length, "; "), "%.*s", length,
+                     text);
     }
-    return deployments ? 0 : -1;
+    return 0;
 }
 
 int check_rights(struct checkup *checkup, struct error *err)
 {
-    struct kube *kube = checkup->session->kube;
-    AUTO_STRINGS struct vec parts = { 0 };
-    if (find_parts(kube, &parts, err) < 0)
-        return -1;
-    if (!parts.count && has_crds(checkup))
-        return fail(err, "no Deployment of the controller names its --parts");
-    for (const struct part *const *part = all_parts; *part; part++) {
-        if (!strings_have(&parts, (*part)->name))
-            continue;
-        json_auto_t *obstacles = json_array();
-        const struct vec *kinds =
-            same((*part)->name, "rollout") ? &checkup->kinds : &(struct vec){ 0 };
-        if (controller_check_rights(kube, (*part)->name, kinds, obstacles, err) < 0)
-            return -1;
-        if (!json_array_size(obstacles))
-            checkup_note(checkup, FINDING_OK, NULL, "the controller has those of %s",
-                         (*part)->name);
-        for (size_t i = 0; i < json_array_size(obstacles); i++) {
-            const char *text = json_string_value(json_array_get(obstacles, i));
-            int length = (int)strcspn(text, ";");
-            checkup_note(checkup, FINDING_PROBLEM, after_prefix(text + length, "; "), "%.*s",
-                         length, text);
-        }
+    if (!checkup->parts.count) {
+        if (has_crds(checkup))
+            checkup_note(checkup, FINDING_SKIPPED, NULL,
+                         "no Deployment was seen that names the controller's --parts");
+        return 0;
     }
-    return 0;
+    for (const struct part *const *part = all_parts; *part; part++)
+        if (strings_have(&checkup->parts, (*part)->name) &&
+            check_part_rights(checkup, (*part)->name, err) < 0)
+            return -1;
+    return check_part_rights(checkup, NULL, err);
 }

@@ -77,7 +77,9 @@ int check_leases(struct checkup *checkup, struct error *err)
         check_operator(checkup, view);
         resolve_kinds(checkup, view, &checkup->kinds);
     }
-    return hidden ? fail(err, "%s", hidden) : result;
+    if (hidden)
+        checkup_note(checkup, FINDING_SKIPPED, NULL, "%s", hidden);
+    return result;
 }
 
 static void check_holding(struct checkup *checkup, const struct operator_view *view,
@@ -132,7 +134,9 @@ int check_owners(struct checkup *checkup, struct error *err)
             resolve_kinds(checkup, view, &kinds);
         VEC_FOREACH (const struct kind *, kind, &kinds)
             if (check_kind(checkup, view, kind, err) < 0)
-                return -1;
+                checkup_failed(checkup, err);
     }
-    return checkup->operators_unknown ? fail(err, OPERATORS_UNKNOWN) : 0;
+    if (checkup->operators_unknown)
+        checkup_note(checkup, FINDING_SKIPPED, NULL, OPERATORS_UNKNOWN);
+    return 0;
 }

@@ -17,6 +17,14 @@ static bool names(const json_t *rule, const char *list, const char *value)
     return json_array_has(json_at(rule, list), value) || json_array_has(json_at(rule, list), "*");
 }
 
+/* To the API server, "widgets" is a subresource of itself. */
+static bool names_resource(const json_t *rule, const struct kind *kind)
+{
+    AUTO_FREE char *with_subresources = format("%s/*", kind->plural);
+    return names(rule, "resources", kind->plural) || names(rule, "resources", with_subresources) ||
+           names(rule, "resources", "*/*");
+}
+
 static const struct kind *guarded_kind(const struct checkup *checkup, const json_t *webhook)
 {
     json_t *rule;
@@ -24,7 +32,7 @@ static const struct kind *guarded_kind(const struct checkup *checkup, const json
     json_array_foreach (json_at(webhook, "rules"), index, rule)
         VEC_FOREACH (const struct kind *, kind, &checkup->kinds)
             if (names(rule, "operations", "UPDATE") && names(rule, "apiGroups", kind->group) &&
-                (names(rule, "resources", kind->plural) || names(rule, "resources", "*/*")))
+                names_resource(rule, kind))
                 return kind;
     return NULL;
 }
@@ -37,14 +45,18 @@ static bool is_unserved(struct kube *kube, const json_t *service)
     struct watch_options list = { &kind_slice, json_string_at(service, "namespace"),
                                   .label_selector = selector };
     struct error ignored;
-    json_auto_t *slices = service ? object_list(kube, &list, NULL, &ignored) : NULL;
+    json_auto_t *slices = service ? object_list(kube, &list, &ignored) : NULL;
     json_t *slice, *endpoint;
     size_t i, j;
     json_array_foreach (slices, i, slice)
         json_array_foreach (json_at(slice, "endpoints"), j, endpoint)
             if (!json_is_false(json_at(endpoint, "conditions.ready")))
                 return false;
-    return slices != NULL;
+    json_auto_t *object = NULL;
+    return slices &&
+           object_find(kube, &kind_service, list.namespace, json_text_at(service, "name"), &object,
+                       &ignored) == 0 &&
+           !same(json_string_at(object, "spec.type"), "ExternalName");
 }
 
 static void check_webhook(struct checkup *checkup, const struct kind *type, const char *holder,
@@ -73,7 +85,7 @@ int check_webhooks(struct checkup *checkup, struct error *err)
 {
     for (size_t type = 0; checkup->kinds.count && type < COUNT(configurations); type++) {
         struct watch_options list = { .kind = &configurations[type] };
-        json_auto_t *all = object_list(checkup->session->kube, &list, NULL, err);
+        json_auto_t *all = object_list(checkup->session->kube, &list, err);
         json_t *holder, *webhook;
         size_t i, j;
         if (!all)
@@ -82,5 +94,7 @@ int check_webhooks(struct checkup *checkup, struct error *err)
             json_array_foreach (json_at(holder, "webhooks"), j, webhook)
                 check_webhook(checkup, list.kind, json_text_at(holder, "metadata.name"), webhook);
     }
-    return checkup->operators_unknown ? fail(err, OPERATORS_UNKNOWN) : 0;
+    if (checkup->operators_unknown)
+        checkup_note(checkup, FINDING_SKIPPED, NULL, OPERATORS_UNKNOWN);
+    return 0;
 }

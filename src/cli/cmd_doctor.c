@@ -38,11 +38,18 @@ void checkup_note(struct checkup *checkup, enum severity severity, const char *f
                                      json_optional(fix)));
 }
 
+void checkup_failed(struct checkup *checkup, const struct error *failure)
+{
+    checkup_note(checkup, failure->status == 403 ? FINDING_SKIPPED : FINDING_PROBLEM, NULL, "%s",
+                 failure->message);
+}
+
 static void checkup_free(struct checkup *checkup)
 {
     json_decref(checkup->findings);
     operators_free(&checkup->operators);
     vec_free(&checkup->kinds);
+    vec_free_all(&checkup->parts);
 }
 
 static void print_findings(const json_t *findings)
@@ -73,7 +80,7 @@ static int run(const struct arguments *arguments UNUSED, struct error *err)
         struct error failure;
         checkup.check = checks[i].name;
         if (checks[i].run(&checkup, &failure) < 0)
-            checkup_note(&checkup, FINDING_SKIPPED, NULL, "%s", failure.message);
+            checkup_failed(&checkup, &failure);
         else if (json_array_size(checkup.findings) == before)
             checkup_note(&checkup, FINDING_OK, NULL, "%s", or_empty(checks[i].well));
     }

@@ -69,7 +69,7 @@ static int run(const struct arguments *arguments, struct error *err)
         return misuse(err, "give the command after \"--\", as in: baton gate run -- ./failover.sh");
     if (gate_options_check(&options.gate, err) < 0)
         return MISUSE;
-    struct error left_shut = { "" };
+    struct error left_shut = { 0 };
     err->message[0] = '\0';
     int status = gate_run(&options.daemon.kube, &options.gate,
                           options.key ? options.key : arguments->rest.items[0], &arguments->rest,

@@ -86,8 +86,7 @@ static int run_kubeconfig(const struct arguments *arguments, struct error *err)
     json_auto_t *config = yaml_read(span_of(buf_text(&text)), name, err);
     if (!json_is_object(config))
         return fail(err, "the Secret %s holds no kubeconfig; the controller puts it back", name);
-    json_auto_t *document = json_printable_copy(config);
-    print_document(document, options.output ? options.output : "yaml");
+    print_object(config, options.output ? options.output : "yaml");
     return 0;
 }
 

@@ -1,6 +1,7 @@
 /* `baton migrate plan`, `start` and `status`. */
 #include "base/duration.h"
 #include "base/text.h"
+#include "cli/follow.h"
 #include "cli/installation.h"
 #include "cli/migrations.h"
 #include "cli/object.h"
@@ -159,6 +160,8 @@ static int run_start(const struct arguments *arguments, struct error *err)
 {
     AUTO_SESSION struct session session = { 0 };
     json_auto_t *drafts = NULL;
+    if (watching_check(&options.watch, err) < 0)
+        return MISUSE;
     int result = read_file(arguments, &drafts, err);
     if (result < 0)
         return result;
@@ -169,11 +172,12 @@ static int run_start(const struct arguments *arguments, struct error *err)
         return -1;
     const char *first = json_string_at(json_array_get(drafts, 0), "metadata.name");
     check_uptake(session.kube, first);
-    if (!options.watch)
+    if (!options.watch.on)
         tell("note", "follow it with `baton migrate status %s --watch`", first);
-    for (size_t i = 0; options.watch && i < json_array_size(drafts); i++)
+    for (size_t i = 0; options.watch.on && i < json_array_size(drafts); i++)
         if (own_watch(&own_migration, session.kube,
-                      json_string_at(json_array_get(drafts, i), "metadata.name"), NULL, err) < 0)
+                      json_string_at(json_array_get(drafts, i), "metadata.name"), NULL,
+                      options.watch.timeout, err) < 0)
             return -1;
     return 0;
 }

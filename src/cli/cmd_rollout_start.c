@@ -13,8 +13,9 @@
 static struct start_options {
     struct kube_options kube;
     struct draft_options draft;
-    const char *file;
-    bool dry_run, watch;
+    struct watching watch;
+    const char *file, *output;
+    bool dry_run;
 } options;
 
 #define AT(field) offsetof(struct start_options, field)
@@ -24,23 +25,22 @@ static const struct flag flags[] = {
       "An OperatorRollout, instead of NAME and the flags above" },
     { "dry-run", 0, FLAG_BOOL, AT(dry_run), NULL,
       "Change nothing; show the waves, and exit 1 if there is an obstacle" },
-    { "watch", 'w', FLAG_BOOL, AT(watch), NULL,
-      "Follow it to its end, and exit 0 only if it completes" },
     { "namespace", 'n', FLAG_STRING, AT(kube.namespace), "NAME",
       "The operator's namespace (default: that of its Leases)" },
     { 0 },
 };
 
 static const struct flag_group groups[] = {
-    { draft_flags, &options.draft },
-    { flags, &options },
-    { kube_flags, &options.kube },
-    { 0 },
+    { draft_flags, &options.draft }, { flags, &options },
+    { watch_flags, &options.watch }, { output_flags, &options.output },
+    { kube_flags, &options.kube },   { 0 },
 };
 
 static int read_draft(const struct arguments *arguments, json_t **ret, struct error *err)
 {
-    if (options.dry_run && options.watch)
+    if (watching_check(&options.watch, err) < 0)
+        return MISUSE;
+    if (options.dry_run && options.watch.on)
         return misuse(err, "a dry run starts nothing to watch; leave out --watch or --dry-run");
     if (!options.file) {
         if (arguments->words.count != 1)
@@ -62,8 +62,7 @@ static int read_draft(const struct arguments *arguments, json_t **ret, struct er
 static void check_others(struct kube *kube, const json_t *object, json_t *obstacles)
 {
     struct error err;
-    json_auto_t *all =
-        object_list(kube, &(struct watch_options){ .kind = &kind_rollout }, NULL, &err);
+    json_auto_t *all = object_list(kube, &(struct watch_options){ .kind = &kind_rollout }, &err);
     json_t *other;
     size_t index;
     if (!all)
@@ -143,15 +142,24 @@ static void print_waves(const json_t *object, const json_t *preview)
                    json_integer_at(preview, "pinned"), json_integer_at(preview, "other"));
 }
 
-static int report_dry_run(const json_t *object, const json_t *preview, struct error *err)
+static void print_preview(const json_t *object, const json_t *preview)
 {
     const json_t *obstacles = json_at(preview, "obstacles");
-    size_t count = json_array_size(obstacles);
     if (json_array_size(json_at(preview, "waves")))
         print_waves(object, preview);
-    print_line("%s", count ? "Obstacles:" : "No obstacles. Nothing was changed.");
-    for (size_t i = 0; i < count; i++)
+    print_line("%s",
+               json_array_size(obstacles) ? "Obstacles:" : "No obstacles. Nothing was changed.");
+    for (size_t i = 0; i < json_array_size(obstacles); i++)
         print_line("  - %s", json_string_value(json_array_get(obstacles, i)));
+}
+
+static int report_dry_run(const json_t *object, const json_t *preview, struct error *err)
+{
+    size_t count = json_array_size(json_at(preview, "obstacles"));
+    if (options.output)
+        print_document(preview, options.output);
+    else
+        print_preview(object, preview);
     return count ? fail(err, "found %zu obstacle%s; nothing was changed", count, plural(count)) : 0;
 }
 
@@ -186,10 +194,14 @@ static int run(const struct arguments *arguments, struct error *err)
     const json_t *obstacles = json_at(preview, "obstacles");
     for (size_t i = 0; i < json_array_size(obstacles); i++)
         tell("warning", "%s", json_string_value(json_array_get(obstacles, i)));
-    print_line("rollout %s started, from %s to %s", name, json_string_at(draft, "spec.from"),
-               json_string_at(draft, "spec.to"));
-    if (options.watch)
-        return own_watch(&own_rollout, session.kube, name, NULL, err);
+    if (!options.output)
+        print_line("rollout %s started, from %s to %s", name, json_string_at(draft, "spec.from"),
+                   json_string_at(draft, "spec.to"));
+    if (options.watch.on)
+        return own_watch(&own_rollout, session.kube, name, options.output, options.watch.timeout,
+                         err);
+    if (options.output)
+        print_object(started, options.output);
     tell("note", "follow it with `baton rollout status %s --watch`", name);
     return 0;
 }

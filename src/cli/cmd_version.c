@@ -1,9 +1,16 @@
 #include "cli/command.h"
+#include "cli/groups.h"
 #include "cli/output.h"
+
+static const char *output;
 
 static int run(const struct arguments *arguments UNUSED, struct error *err UNUSED)
 {
-    print_line("baton " BATON_VERSION);
+    json_auto_t *document = json_build("{s:s}", "version", BATON_VERSION);
+    if (output)
+        print_document(document, output);
+    else
+        print_line("baton " BATON_VERSION);
     return 0;
 }
 
@@ -11,5 +18,6 @@ const struct command command_version = {
     .name = "version",
     .summary = "Print Baton's version",
     .example = "baton version",
+    .groups = (const struct flag_group[]){ { output_flags, &output }, { 0 } },
     .run = run,
 };

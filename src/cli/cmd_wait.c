@@ -1,6 +1,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/follow.h"
 #include "cli/installation.h"
 #include "cli/object.h"
 #include "cli/output.h"

@@ -51,19 +51,17 @@ static void on_event(struct span event, bool gone UNUSED, void *arg)
 static json_t *describe_refusal(struct kube *kube, const struct operator_view *view,
                                 const char *resource, const struct meta *meta)
 {
-    static const struct kind events = { "", "v1", "events", "Event", true };
     AUTO(refusal_free) struct refusal last = { 0 };
     VEC_FOREACH (const struct owner *, owner, &view->roster.owners)
         keep_later(&last, owner->id, report_entry(owner->report, "refusals", resource), "time");
     if (!last.message) {
         /* A report is short, and starts empty with each pod. */
         AUTO_FREE char *fields = format("reason=WriteRefused,involvedObject.uid=%s", meta->uid);
-        struct watch_options list = { .kind = &events,
+        struct watch_options list = { .kind = &kind_event,
                                       .namespace = *meta->namespace ? meta->namespace : "default",
                                       .field_selector = fields };
         struct error err;
-        if (watch_list(kube, &list, &(struct watch_handler){ .object = on_event }, &last, NULL,
-                       &err) < 0)
+        if (watch_list(kube, &list, &(struct watch_handler){ .object = on_event }, &last, &err) < 0)
             tell("note", "a refused write may be missing, as Events cannot be read: %s",
                  err.message);
     }

@@ -129,7 +129,7 @@ static int run(const char *program, const struct command *const *commands, char 
 
 int dispatch(const char *program, const struct command *const *commands, char *const *argv)
 {
-    struct error err = { "" };
+    struct error err = { 0 };
     int result = run(program, commands, argv, &err);
     if (result == 0)
         result = output_finish(&err);

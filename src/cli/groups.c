@@ -1,5 +1,6 @@
 #include "cli/groups.h"
 
+#include "cli/command.h"
 #include "handoff/handoff.h"
 #include "runtime/daemon.h"
 
@@ -27,9 +28,18 @@ const struct flag output_flags[] = {
 };
 
 const struct flag watch_flags[] = {
-    { "watch", 'w', FLAG_BOOL, 0, NULL, "Follow it to its end, and exit 0 only if it completes" },
+    { "watch", 'w', FLAG_BOOL, offsetof(struct watching, on), NULL,
+      "Follow it to its end, and exit 0 only if it completes" },
+    { "timeout", 0, FLAG_DURATION, offsetof(struct watching, timeout), "DURATION",
+      "When --watch gives up; the work itself goes on (default never)" },
     { 0 },
 };
+
+int watching_check(const struct watching *watching, struct error *err)
+{
+    return watching->timeout && !watching->on ? misuse(err, "--timeout is for --watch; add that")
+                                              : 0;
+}
 
 const struct flag daemon_flags[] = {
     { "metrics-address", 0, FLAG_STRING, offsetof(struct daemon_options, metrics_address),

@@ -25,7 +25,7 @@ int controller_leads(struct kube *kube, bool *ret, struct error *err)
                                   .field_selector = "metadata.name=" CONTROLLER_LEASE };
     struct watch_handler handler = { .object = on_lease };
     *ret = false;
-    return watch_list(kube, &list, &handler, ret, NULL, err);
+    return watch_list(kube, &list, &handler, ret, err);
 }
 
 bool controller_is_absent(struct kube *kube)
@@ -40,18 +40,24 @@ struct account {
     const char *namespace, *name;
 };
 
+/* The namespace and the name are optional. */
+struct reach {
+    const char *group, *namespace, *name;
+};
+
 /* `resource` may end with "/SUBRESOURCE". Returns 1 if it is allowed, and 0 if not. */
-static int review(const struct account *account, const char *verb, const char *group,
+static int review(const struct account *account, const char *verb, const struct reach *reach,
                   const char *resource, struct error *err)
 {
     size_t length = strcspn(resource, "/");
     json_auto_t *question =
-        json_build("{s:{s:s+++,s:[s,s,s+],s:{s:s,s:s,s:s%,s:s}}}", "spec", "user",
+        json_build("{s:{s:s+++,s:[s,s,s+],s:{s:s,s:s,s:s%,s:s,s:s*,s:s*}}}", "spec", "user",
                    "system:serviceaccount:", account->namespace, ":", account->name, "groups",
                    "system:authenticated", "system:serviceaccounts",
                    "system:serviceaccounts:", account->namespace, "resourceAttributes", "verb",
-                   verb, "group", group, "resource", resource, length, "subresource",
-                   resource[length] ? resource + length + 1 : "");
+                   verb, "group", reach->group, "resource", resource, length, "subresource",
+                   resource[length] ? resource + length + 1 : "", "namespace", reach->namespace,
+                   "name", reach->name);
     const struct kube_reply *reply =
         object_send(account->kube, "POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews",
                     question, false);
@@ -61,13 +67,14 @@ static int review(const struct account *account, const char *verb, const char *g
 }
 
 /* Adds "VERB, VERB RESOURCE.GROUP" to `missing`, unless all the verbs are allowed. */
-static int check_resource(const struct account *account, const json_t *verbs, const char *group,
-                          const char *resource, struct buf *missing, struct error *err)
+static int check_resource(const struct account *account, const json_t *verbs,
+                          const struct reach *reach, const char *resource, struct buf *missing,
+                          struct error *err)
 {
     AUTO_BUF struct buf denied = { 0 };
     for (size_t i = 0; i < json_array_size(verbs); i++) {
         const char *verb = json_string_value(json_array_get(verbs, i));
-        int allowed = review(account, verb, group, resource, err);
+        int allowed = review(account, verb, reach, resource, err);
         if (allowed < 0)
             return -1;
         if (!allowed) {
@@ -77,7 +84,27 @@ static int check_resource(const struct account *account, const json_t *verbs, co
     }
     if (denied.size) {
         buf_separate(missing, " or ");
-        buf_printf(missing, "%s %s%s%s", denied.data, resource, *group ? "." : "", group);
+        buf_printf(missing, "%s %s%s%s", denied.data, resource, *reach->group ? "." : "",
+                   reach->group);
+    }
+    return 0;
+}
+
+static int check_role(const struct account *account, const json_t *role, struct buf *missing,
+                      struct error *err)
+{
+    bool namespaced = same(json_string_at(role, "kind"), "Role");
+    json_t *rule, *resource;
+    size_t i, j;
+    json_array_foreach (json_at(role, "rules"), i, rule) {
+        struct reach reach = { json_string_value(json_array_get(json_at(rule, "apiGroups"), 0)),
+                               namespaced ? account->namespace : NULL,
+                               json_string_value(
+                                   json_array_get(json_at(rule, "resourceNames"), 0)) };
+        json_array_foreach (json_at(rule, "resources"), j, resource)
+            if (check_resource(account, json_at(rule, "verbs"), &reach, json_string_value(resource),
+                               missing, err) < 0)
+                return -1;
     }
     return 0;
 }
@@ -85,19 +112,14 @@ static int check_resource(const struct account *account, const json_t *verbs, co
 static int check_part(const struct account *account, const char *part, struct buf *missing,
                       struct error *err)
 {
-    AUTO_FREE char *path = format("rbac/%s.yaml", part);
-    const struct deploy_file *file = deploy_find(path);
-    json_auto_t *role = yaml_read(span_of(file->text), path, err);
-    json_t *rule, *resource;
-    size_t i, j;
-    json_array_foreach (json_at(role, "rules"), i, rule) {
-        const char *group = json_string_value(json_array_get(json_at(rule, "apiGroups"), 0));
-        json_array_foreach (json_at(rule, "resources"), j, resource)
-            if (check_resource(account, json_at(rule, "verbs"), group, json_string_value(resource),
-                               missing, err) < 0)
-                return -1;
-    }
-    return role ? 0 : -1;
+    AUTO_FREE char *path = part ? format("rbac/%s.yaml", part) : xstrdup("controller.yaml");
+    AUTO(yaml_stream_free) struct yaml_stream stream = { 0 };
+    if (yaml_read_all(span_of(deploy_find(path)->text), path, &stream, err) < 0)
+        return -1;
+    VEC_FOREACH (const struct yaml_document *, document, &stream.documents)
+        if (check_role(account, document->value, missing, err) < 0)
+            return -1;
+    return 0;
 }
 
 static void add_obstacle(json_t *obstacles, const struct account *account,
@@ -114,7 +136,7 @@ int controller_check_rights(struct kube *kube, const char *part, const struct ve
 {
     json_auto_t *binding = object_get(kube, &kind_cluster_role_binding, NULL, OPERANDS_ROLE, err);
     if (!binding)
-        return -1;
+        return err->status ? -1 : fail(err, "%s; " INSTALL_AGAIN, err->message);
     struct account account = { .kube = kube };
     json_t *subject;
     size_t index;
@@ -123,12 +145,12 @@ int controller_check_rights(struct kube *kube, const char *part, const struct ve
             account = (struct account){ kube, json_string_at(subject, "namespace"),
                                         json_string_at(subject, "name") };
     if (!account.name || !account.namespace)
-        return fail(err, "the ClusterRoleBinding " OPERANDS_ROLE " names no ServiceAccount");
+        return fail(err, "the ClusterRoleBinding " OPERANDS_ROLE
+                         " names no ServiceAccount; " INSTALL_AGAIN);
 
     AUTO_BUF struct buf missing = { 0 };
-    /* Not a command to paste: with this part alone, it would switch the others off. */
     AUTO_FREE char *part_fix =
-        format("apply your installation again, with %s among its parts", part);
+        format(INSTALL_AGAIN "%s%s", part ? ", with the part " : "", or_empty(part));
     if (check_part(&account, part, &missing, err) < 0)
         return -1;
     add_obstacle(obstacles, &account, &missing, part_fix);
@@ -137,7 +159,8 @@ int controller_check_rights(struct kube *kube, const char *part, const struct ve
         AUTO_FREE char *name = kind_name(kind),
                        *fix = format("apply the output of `baton install --resource %s`", name);
         buf_free(&missing);
-        if (check_resource(&account, verbs, kind->group, kind->plural, &missing, err) < 0)
+        if (check_resource(&account, verbs, &(struct reach){ .group = kind->group }, kind->plural,
+                           &missing, err) < 0)
             return -1;
         add_obstacle(obstacles, &account, &missing, fix);
     }

@@ -10,13 +10,16 @@
 #define NO_CONTROLLER                                                                        \
     "no controller holds the Lease \"baton\"; check its pod, or apply the output of `baton " \
     "install --image IMAGE`"
+/* Not a command to paste: it may have been Helm's, and other --parts would switch some off. */
+#define INSTALL_AGAIN "apply your installation again"
 #define NOT_OBSERVED "no controller has looked at the current spec yet"
 
 int controller_leads(struct kube *kube, bool *ret, struct error *err);
 /* False also if the user may not find out. */
 bool controller_is_absent(struct kube *kube);
 /* Adds a sentence to the array `obstacles` for the rights that the controller lacks: the part's
- * own, and those on each of `kinds`. Fails if that cannot be found out. */
+ * own, or with NULL those on its Lease, and those on each of `kinds`. Fails if that cannot be found
+ * out. */
 int controller_check_rights(struct kube *kube, const char *part, const struct vec *kinds,
                             json_t *obstacles, struct error *err);
 

@@ -157,3 +157,10 @@ void fleet_render(const struct screen *screen, struct buf *out)
     buf_add_text(out, table.rows.count ? "\n" : "");
     table_render(&table, out);
 }
+
+void fleet_print(const json_t *fleet, bool colour)
+{
+    AUTO_BUF struct buf text = { 0 };
+    fleet_render(&(struct screen){ fleet, .colour = colour }, &text);
+    print_buf(&text);
+}

@@ -13,5 +13,9 @@ const json_t *node_entry(const json_t *rollout, const char *list, const char *no
 json_t *fleet_describe(const json_t *rollouts, const json_t *records);
 /* The screen's object is that document. */
 void fleet_render(const struct screen *screen, struct buf *out);
+void fleet_print(const json_t *fleet, bool colour);
+/* Shows the rollout of that name, or all, until all are up to date or one has halted. */
+int fleet_watch(struct kube *kube, const char *name, const struct status_options *options,
+                struct error *err);
 
 #endif

@@ -89,3 +89,9 @@ json_t *json_printable_copy(const json_t *value)
     }
     return copy;
 }
+
+void print_object(const json_t *object, const char *style)
+{
+    json_auto_t *document = json_printable_copy(object);
+    print_document(document, style);
+}

@@ -11,6 +11,8 @@ void print_line(const char *template, ...) PRINTF(1, 2);
 void print_buf(const struct buf *text);
 /* `style` is "json" or "yaml". Build its strings with json_printable(). */
 void print_document(const json_t *document, const char *style);
+/* The same for a value from the cluster, which it makes printable. */
+void print_object(const json_t *object, const char *style);
 /* "LABEL: MESSAGE" on standard error, made printable. The label is error, warning or note. */
 void tell(const char *label, const char *template, ...) PRINTF(2, 3);
 /* Fails if output was lost, unless because the reader left early, as `head` does. */

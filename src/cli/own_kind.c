@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/follow.h"
 #include "cli/installation.h"
 #include "cli/object.h"
 #include "cli/output.h"
@@ -53,7 +54,7 @@ json_t *own_read(const struct own_kind *own, const struct session *session, cons
     struct watch_options all = { own->kind, session_namespace(session, own->kind, scope),
                                  .label_selector = scope ? scope->selector : NULL };
     if (!name)
-        return object_list(session->kube, &all, NULL, err);
+        return object_list(session->kube, &all, err);
     json_t *object = object_get(session->kube, own->kind, all.namespace, name, err);
     return object ? json_build("[o]", object) : NULL;
 }
@@ -105,10 +106,9 @@ static void show_document(struct viewer *viewer, const json_t *object)
     const char *version = json_string_at(object, "metadata.resourceVersion");
     if (same(version, viewer->shown))
         return;
-    json_auto_t *document = json_printable_copy(object);
     if (viewer->shown && same(viewer->output, "yaml"))
         print_line("---");
-    print_document(document, viewer->output);
+    print_object(object, viewer->output);
     set_string(&viewer->shown, version);
 }
 
@@ -169,15 +169,21 @@ static int look(const json_t *object, const char *outage, void *arg, struct erro
 }
 
 int own_watch(const struct own_kind *own, struct kube *kube, const char *name, const char *output,
-              struct error *err)
+              int64_t timeout, struct error *err)
 {
     struct viewer viewer = { own, .output = output };
     struct following following = { own->kind, own->kind->namespaced ? kube_namespace(kube) : NULL,
-                                   name, .look = look, .arg = &viewer };
+                                   name,      timeout,
+                                   look,      &viewer };
     progress_init(&viewer.progress);
     int result = object_follow(kube, &following, err);
     progress_free(&viewer.progress);
     free(viewer.shown);
+    if (result == FOLLOW_ON)
+        return fail(
+            err,
+            "timed out after %s, and the %s %s goes on; `baton why %s/%s` says what it waits for",
+            format_duration(timeout).text, own->noun, name, own->kind->plural, name);
     return result < 0 ? -1 : 0;
 }
 
@@ -186,7 +192,8 @@ int own_status(const struct own_kind *own, const struct arguments *arguments,
 {
     AUTO_SESSION struct session session = { 0 };
     const char *name;
-    if (own_name(own, arguments, !options->watch, &name, err) < 0)
+    if (own_name(own, arguments, !options->watch.on, &name, err) < 0 ||
+        watching_check(&options->watch, err) < 0)
         return MISUSE;
     if (name && (options->scope.all_namespaces || options->scope.selector))
         return misuse(err, "-A and -l are for a list; leave them out, or the name");
@@ -200,14 +207,13 @@ int own_status(const struct own_kind *own, const struct arguments *arguments,
         open |= !own->has_ended(json_array_get(objects, i));
     if (open && controller_is_absent(session.kube))
         tell("warning", NO_CONTROLLER);
-    if (options->watch)
-        return own_watch(own, session.kube, name, options->output, err);
+    if (options->watch.on)
+        return own_watch(own, session.kube, name, options->output, options->watch.timeout, err);
 
     if (options->output) {
         json_auto_t *list =
             json_build("{s:s,s:s,s:O}", "apiVersion", "v1", "kind", "List", "items", objects);
-        json_auto_t *document = json_printable_copy(name ? json_array_get(objects, 0) : list);
-        print_document(document, options->output);
+        print_object(name ? json_array_get(objects, 0) : list, options->output);
     } else if (name) {
         struct viewer viewer = { .own = own };
         progress_init(&viewer.progress);

@@ -1,5 +1,4 @@
-/* What the commands do alike for each of Baton's kinds: write, show and follow it.
- */
+/* What the commands do alike for each of Baton's kinds: write, show and follow it. */
 #ifndef BATON_CLI_OWN_KIND_H
 #define BATON_CLI_OWN_KIND_H
 
@@ -39,13 +38,13 @@ json_t *own_submit(const struct own_kind *own, struct kube *kube, const json_t *
                    struct error *err);
 /* Shows it until it has ended, and fails unless it is then Completed. `output` is as for -o. */
 int own_watch(const struct own_kind *own, struct kube *kube, const char *name, const char *output,
-              struct error *err);
+              int64_t timeout, struct error *err);
 
 struct status_options {
     struct kube_options kube;
     struct scope scope; /* for a kind that has namespaces */
     const char *output;
-    bool watch;
+    struct watching watch;
 };
 
 /* The whole of `baton COMMAND status`. */

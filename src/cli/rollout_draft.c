@@ -188,11 +188,10 @@ static int read_operator(struct kube *kube, const char *namespace, struct operat
                          struct error *err)
 {
     struct watch_options list = { &kind_lease, namespace, .label_selector = OPERATOR_LABEL };
-    int status = 0;
-    json_auto_t *leases = object_list(kube, &list, &status, err);
-    if (status == 403 && !namespace) {
+    json_auto_t *leases = object_list(kube, &list, err);
+    if (!leases && err->status == 403 && !namespace) {
         list.namespace = kube_namespace(kube);
-        leases = object_list(kube, &list, NULL, err);
+        leases = object_list(kube, &list, err);
     }
     if (!leases)
         return fail_in(err, "give -n, --from and --resource, as the Leases cannot be read");

@@ -26,7 +26,7 @@ static int64_t wave_count(const json_t *object)
 static int64_t soak_of(const json_t *object, int64_t number)
 {
     int64_t soak = 0;
-    parse_duration(or_empty(json_string_at(entry_at(object, "spec.waves", number), "soak")), &soak);
+    parse_duration(json_text_at(entry_at(object, "spec.waves", number), "soak"), &soak);
     return soak;
 }
 
@@ -99,15 +99,10 @@ static void add_heading(const struct screen *screen, struct buf *out)
 {
     const json_t *object = screen->object;
     const char *phase = rollout_phase(object);
-    const char *colour = same(phase, "Completed")                          ? GREEN
-                         : same(phase, "Progressing")                      ? CYAN
-                         : same(phase, "Pending") || same(phase, "Paused") ? YELLOW
-                                                                           : RED;
     screen_field(out, "Rollout:", "%s, from %s to %s", json_text_at(object, "metadata.name"),
                  json_text_at(object, "spec.from"), json_text_at(object, "spec.to"));
-    buf_printf(out, "%-13s", "Phase:");
-    screen_paint(screen, out, colour, phase);
-    buf_add_char(out, '\n');
+    screen_phase(screen, out, phase,
+                 same(phase, "RollingBack") || same(phase, "RolledBack") || same(phase, "Halted"));
     screen_field(out, "Message:", "%s", message_of(object));
     if (rollout_has_begun(object) && same(condition_text(object, "Degraded", "status"), "True"))
         screen_field(out, "Degraded:", "%s: %s",

@@ -56,11 +56,8 @@ void table_cell(struct table *table, const char *template, ...)
 {
     va_list arguments;
     va_start(arguments, template);
-    AUTO_FREE char *text = vformat(template, arguments);
+    vec_push(table->rows.items[table->rows.count - 1], vformat_printable(template, arguments));
     va_end(arguments);
-    struct buf cell = { 0 };
-    buf_add_printable(&cell, text);
-    vec_push(table->rows.items[table->rows.count - 1], buf_take(&cell));
 }
 
 void table_row(struct table *table, const char *first, ...)

@@ -8,10 +8,9 @@ static PRINTF(4, 5) bool conclude(struct diagnosis *ret, const char *reason, con
 {
     va_list arguments;
     va_start(arguments, template);
-    AUTO_FREE char *message = vformat(template, arguments);
+    text_vformat(ret->message, sizeof ret->message, template, arguments);
     va_end(arguments);
     text_copy(ret->reason, sizeof ret->reason, reason);
-    text_copy(ret->message, sizeof ret->message, message);
     text_copy(ret->way_out, sizeof ret->way_out, way_out);
     return true;
 }

@@ -234,7 +234,7 @@ static void on_list_end(void *arg)
         move->intake = INTAKE_CLOSED;
 }
 
-static void on_watch_failed(int status UNUSED, const struct error *err, void *arg)
+static void on_watch_failed(const struct error *err, void *arg)
 {
     struct move *move = arg;
     set_string(&move->trouble, err->message);

@@ -13,14 +13,14 @@ struct listing {
 };
 
 static int list(struct listing *listing, const char *namespace, const char *selector,
-                void (*each)(struct span, bool, void *), int *ret_status, struct error *err)
+                void (*each)(struct span, bool, void *), struct error *err)
 {
     struct watch_options options = { .kind = listing->kind,
                                      .namespace = namespace,
                                      .label_selector = selector,
                                      .metadata_only = true };
     return watch_list(listing->move->kube, &options, &(struct watch_handler){ .object = each },
-                      listing, ret_status, err);
+                      listing, err);
 }
 
 static void on_chosen(struct span object, bool gone UNUSED, void *arg)
@@ -37,7 +37,7 @@ static int choose(struct move *move, const struct kind *kind, struct error *err)
     const struct move_request *request = &move->request;
     struct listing listing = { .move = move, .kind = kind };
     if (!request->names->count)
-        return list(&listing, request->namespace, request->selector, on_chosen, NULL, err);
+        return list(&listing, request->namespace, request->selector, on_chosen, err);
     VEC_FOREACH (const char *, name, request->names) {
         AUTO_BUF struct buf object = { 0 };
         if (resource_read(move->kube, kind, request->namespace, name, &object, err) < 0)
@@ -73,17 +73,16 @@ static int check_coverage(struct move *move, const struct kind *kind, struct err
     const char *namespace = move->request.namespace;
     const char *outcome =
         move->request.to ? "the default owner is unchanged" : "the operator's Leases are kept";
-    int status = 0;
     if (!namespace || !kind->namespaced || !move->covers)
         return 0;
-    if (list(&listing, NULL, move->view->keys.owner, on_elsewhere, &status, err) == 0) {
+    if (list(&listing, NULL, move->view->keys.owner, on_elsewhere, err) == 0) {
         move->covers = !*listing.left_behind;
         if (!move->covers)
             move_remark(move, "note", "%s, as %s; add -A to cover every namespace", outcome,
                         listing.left_behind);
         return 0;
     }
-    if (status != 403)
+    if (err->status != 403)
         return -1;
     move->covers = operator_namespaces(move->view, kind, &watched) && watched.count == 1 &&
                    strings_have(&watched, namespace);

@@ -46,15 +46,14 @@ int operators_list(struct kube *kube, const char *fallback, struct vec *views, c
     static const struct watch_handler handler = { .list_begin = forget_operators,
                                                   .object = on_lease };
     struct watch_options list = { .kind = &kind_lease, .label_selector = OPERATOR_LABEL };
-    int status = 0;
-    if (watch_list(kube, &list, &handler, views, &status, err) == 0)
+    if (watch_list(kube, &list, &handler, views, err) == 0)
         return 0;
-    if (status != 403)
+    if (err->status != 403)
         return -1;
     list.namespace = fallback;
-    if (watch_list(kube, &list, &handler, views, &status, err) == 0)
+    if (watch_list(kube, &list, &handler, views, err) == 0)
         *ret_hidden = format("you may not list Leases outside the namespace %s", fallback);
-    else if (status == 403)
+    else if (err->status == 403)
         *ret_hidden = xstrdup("you may not list Leases");
     else
         return -1;
@@ -253,7 +252,7 @@ int census_take(struct kube *kube, const struct kind *kind, const char *namespac
         .kind = kind, .namespace = namespace, .label_selector = selector, .metadata_only = true
     };
     struct counter counter = { kind, view, census, .with_namespaces = !namespace };
-    int result = watch_list(kube, &list, &handler, &counter, NULL, err);
+    int result = watch_list(kube, &list, &handler, &counter, err);
     VEC_FOREACH (const struct owner *, owner, &view->roster.owners)
         holding_of(&counter, owner->id);
     if (!is_empty(view->default_marks.owner))

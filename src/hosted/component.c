@@ -10,7 +10,7 @@ const struct kind *const component_kinds[COMPONENT_KINDS] = {
     [COMPONENT_CONFIG_MAP] = &(const struct kind){ "", "v1", "configmaps", "ConfigMap", true },
     [COMPONENT_CLAIM] =
         &(const struct kind){ "", "v1", "persistentvolumeclaims", "PersistentVolumeClaim", true },
-    [COMPONENT_SERVICE] = &(const struct kind){ "", "v1", "services", "Service", true },
+    [COMPONENT_SERVICE] = &kind_service,
     [COMPONENT_BUDGET] =
         &(const struct kind){ "policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget", true },
     [COMPONENT_STATEFUL_SET] = &kind_stateful_set,

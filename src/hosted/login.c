@@ -37,7 +37,7 @@ static bool read_entry(const json_t *entry, struct buf *pair)
     if (!is_empty(auth))
         return buf_add_from_base64(pair, span_of(auth)) && span_contains(buf_span(pair), ":");
     if (!is_empty(user))
-        buf_printf(pair, "%s:%s", user, or_empty(json_string_at(entry, "password")));
+        buf_printf(pair, "%s:%s", user, json_text_at(entry, "password"));
     return true;
 }
 

@@ -101,7 +101,7 @@ void registry_explain(const struct registry *registry, const struct fetch_reply 
 {
     /* Only the code: the registry's own message may differ each time. */
     json_auto_t *body = json_parse(buf_span(&reply->body));
-    const char *code = or_empty(json_string_at(json_array_get(json_at(body, "errors"), 0), "code"));
+    const char *code = json_text_at(json_array_get(json_at(body, "errors"), 0), "code");
     if (strlen(code) > MAX_ERROR_CODE || code[strspn(code, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")])
         code = "";
     AUTO_FREE char *who = peer(registry);

@@ -113,7 +113,7 @@ static void on_list_end(void *arg)
     cache->handler.changed(NULL, false, cache->arg);
 }
 
-static void on_failed(int status UNUSED, const struct error *err, void *arg)
+static void on_failed(const struct error *err, void *arg)
 {
     struct cache *cache = arg;
     cache->problem = *err;

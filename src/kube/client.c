@@ -131,7 +131,7 @@ int64_t kube_retry_after(const struct kube_reply *reply)
     return MIN(seconds, HOUR / SECOND) * SECOND;
 }
 
-int kube_explain(const struct kube_reply *reply, struct error *err)
+static int explain(const struct kube_reply *reply, struct error *err)
 {
     if (!reply->status)
         return fail(err, "%s", or_empty(reply->failure));
@@ -162,4 +162,11 @@ int kube_explain(const struct kube_reply *reply, struct error *err)
     buf_add_printable(&text, start);
     return fail(err, "the API server answered with HTTP status %d%s%s", reply->status,
                 text.size ? ": " : "", buf_text(&text));
+}
+
+int kube_explain(const struct kube_reply *reply, struct error *err)
+{
+    explain(reply, err);
+    err->status = reply->status;
+    return -1;
 }

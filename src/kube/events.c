@@ -82,7 +82,6 @@ static void on_posted(const struct kube_reply *reply, void *arg)
 static void post_event(struct events *events, const struct object_ref *object, enum event_type type,
                        const char *reason, const char *message)
 {
-    static const struct kind kind_event = { "", "v1", "events", "Event", true };
     struct time_text now = format_time(clock_wall());
     AUTO_FREE char *api_version = kind_api_version(object->kind);
     AUTO_FREE char *prefix = format("%s-", is_dns_subdomain(object->name) ? object->name : "baton");
@@ -110,12 +109,11 @@ static void post_event(struct events *events, const struct object_ref *object, e
 void events_emit(struct events *events, const struct object_ref *object, enum event_type type,
                  const char *reason, const char *template, ...)
 {
+    char message[1024];
     va_list arguments;
     va_start(arguments, template);
-    AUTO_FREE char *whole = vformat(template, arguments);
+    text_vformat(message, sizeof message, template, arguments);
     va_end(arguments);
-    char message[1024];
-    text_copy(message, sizeof message, whole);
 
     AUTO_FREE char *key = object_key(object->namespace, object->name);
     AUTO_FREE char *identity = format("%s %s %s %s", or_empty(object->uid), key, reason, message);

@@ -18,9 +18,8 @@ static PRINTF(2, 3) struct health_report unwell(enum health health, const char *
     struct health_report report = { .health = health };
     va_list arguments;
     va_start(arguments, template);
-    AUTO_FREE char *why = vformat(template, arguments);
+    text_vformat(report.why, sizeof report.why, template, arguments);
     va_end(arguments);
-    text_copy(report.why, sizeof report.why, why);
     return report;
 }
 

@@ -6,6 +6,9 @@
 
 const struct kind kind_lease = { "coordination.k8s.io", "v1", "leases", "Lease", true };
 
+const struct kind kind_event = { "", "v1", "events", "Event", true };
+const struct kind kind_service = { "", "v1", "services", "Service", true };
+
 const struct kind kind_crd = { "apiextensions.k8s.io", "v1", "customresourcedefinitions",
                                "CustomResourceDefinition", false };
 

@@ -10,7 +10,7 @@ struct kind {
     bool namespaced;
 };
 
-extern const struct kind kind_lease, kind_crd;
+extern const struct kind kind_lease, kind_crd, kind_event, kind_service;
 
 /* Each returns a string to be freed. */
 /* With no name, the collection; with no namespace, that of all namespaces. NULL is "". */

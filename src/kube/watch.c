@@ -19,6 +19,9 @@
 #define SHORT_WATCH ((int64_t)900)
 /* How often watch_list() follows a Retry-After. */
 #define MAX_LIST_RETRIES 10
+#define LISTS_AT_ONCE 4 /* of one line */
+/* A page that takes longer holds up the line no more: its API may be dead. */
+#define LONGEST_TURN (2 * SECOND)
 
 struct watch {
     int64_t list_asked_at;
@@ -28,6 +31,8 @@ struct watch {
     char *name, *collection; /* the latter is a path with the selectors */
     bool metadata_only, list_only;
     int64_t period_ms;
+    struct vec *line; /* it is in that from wanting a list until the list ends or fails */
+    bool awaits_turn;
 
     /* Every request starts from the timer, so none is set up under a running callback. */
     struct timer *timer;
@@ -89,6 +94,33 @@ static bool pass_object(struct watch *watch, struct span object, bool gone)
     return leave(watch);
 }
 
+static bool has_turn(struct watch *watch)
+{
+    size_t ahead = 0;
+    if (!vec_has(watch->line, watch))
+        vec_push(watch->line, watch);
+    for (size_t i = 0; watch->line->items[i] != watch && ahead < LISTS_AT_ONCE; i++) {
+        const struct watch *other = watch->line->items[i];
+        ahead += !other->call || clock_now() - other->started_ms < LONGEST_TURN;
+    }
+    watch->awaits_turn = ahead == LISTS_AT_ONCE;
+    return !watch->awaits_turn;
+}
+
+static void leave_line(struct watch *watch)
+{
+    if (!watch->line || !vec_has(watch->line, watch))
+        return;
+    vec_remove(watch->line, watch);
+    VEC_FOREACH (struct watch *, next, watch->line) {
+        if (next->awaits_turn) {
+            next->awaits_turn = false;
+            timer_after(next->timer, 0);
+            return;
+        }
+    }
+}
+
 static void start_over(struct watch *watch)
 {
     watch->listing = true;
@@ -103,13 +135,14 @@ static void back_off(struct watch *watch)
     timer_after(watch->timer, MAX(delay, MIN(watch->retry_after_ms, 2 * MAX_BACKOFF)));
 }
 
-static void report(struct watch *watch, int status, struct error *err)
+static void report(struct watch *watch, const struct error *err)
 {
     watch->failing = true;
+    leave_line(watch);
     back_off(watch);
     enter(watch);
     if (watch->handler.failed)
-        watch->handler.failed(status, err, watch->arg);
+        watch->handler.failed(err, watch->arg);
     leave(watch);
 }
 
@@ -119,7 +152,7 @@ static void report_reply(struct watch *watch, const char *verb, const struct kub
     kube_explain(reply, &err);
     error_wrap(&err, "cannot %s %s", verb, watch->name);
     watch->retry_after_ms = kube_retry_after(reply);
-    report(watch, reply->status, &err);
+    report(watch, &err);
 }
 
 static void end_page(struct watch *watch, const struct kube_reply *reply)
@@ -143,7 +176,7 @@ static void end_page(struct watch *watch, const struct kube_reply *reply)
                   "cannot list %s: the answer of %s is not a whole list; check that this is "
                   "an API server",
                   watch->name, kube_server(watch->kube));
-        report(watch, 0, &err);
+        report(watch, &err);
         return;
     }
 
@@ -157,6 +190,7 @@ static void end_page(struct watch *watch, const struct kube_reply *reply)
     watch->position = scan_dup(scan_path(list, "metadata.resourceVersion"));
     watch->listing = watch->unpaged = watch->failing = false;
     watch->listed = true;
+    leave_line(watch);
     if (watch->list_only)
         watch->backoff_ms = 0;
     else
@@ -273,6 +307,10 @@ static void send_next(void *arg)
                                                  .data = on_data,
                                                  .done = on_done };
     struct watch *watch = arg;
+    if (watch->line && watch->listing && !watch->next_page && !has_turn(watch)) {
+        timer_after(watch->timer, LONGEST_TURN / 4);
+        return;
+    }
     struct kube_request request = { .timeout_ms = PAGE_TIMEOUT };
     AUTO_BUF struct buf path = { 0 };
     buf_add_text(&path, watch->collection);
@@ -321,6 +359,7 @@ struct watch *watch_start(struct kube *kube, const struct watch_options *options
         .metadata_only = options->metadata_only,
         .list_only = options->list_only,
         .period_ms = options->period_ms > 0 ? options->period_ms : DEFAULT_PERIOD,
+        .line = options->line,
         .timer = timer_new(kube_loop(kube), send_next, watch),
     };
     watch_relist(watch);
@@ -361,6 +400,7 @@ void watch_stop(struct watch *watch)
     if (!watch)
         return;
     kube_cancel(take(&watch->call));
+    leave_line(watch);
     watch->interrupted = watch->stopped = true;
     if (!watch->in_callback)
         watch_free(watch);
@@ -371,7 +411,7 @@ struct one_list {
     struct watch *watch;
     const struct watch_handler *handler;
     void *arg;
-    int retries, status;
+    int retries;
     struct error *err;
     bool done, failed;
 };
@@ -397,19 +437,18 @@ static void one_list_end(void *arg)
         list->handler->list_end(list->arg);
 }
 
-static void one_list_failed(int status, const struct error *err, void *arg)
+static void one_list_failed(const struct error *err, void *arg)
 {
     struct one_list *list = arg;
     if (list->watch->retry_after_ms >= 0 && list->retries++ < MAX_LIST_RETRIES)
         return;
     *list->err = *err;
-    list->status = status;
     list->done = list->failed = true;
     watch_stop(take(&list->watch));
 }
 
 int watch_list(struct kube *kube, const struct watch_options *options,
-               const struct watch_handler *handler, void *arg, int *ret_status, struct error *err)
+               const struct watch_handler *handler, void *arg, struct error *err)
 {
     static const struct watch_handler relay = { one_list_begin, one_list_object, one_list_end,
                                                 one_list_failed };
@@ -419,7 +458,5 @@ int watch_list(struct kube *kube, const struct watch_options *options,
     list.watch = watch_start(kube, &once, &relay, &list);
     loop_run_until(kube_loop(kube), &list.done);
     watch_stop(list.watch);
-    if (list.failed && ret_status)
-        *ret_status = list.status;
     return list.failed ? -1 : 0;
 }

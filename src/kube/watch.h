@@ -17,6 +17,9 @@ struct watch_options {
     /* The server is asked to end each watch after between this and twice this, and one that is
      * still open a little later counts as dead. 0: five minutes. */
     int64_t period_ms;
+    /* Optional. Of the watches that share this, only a few list at a time, so that a watch of every
+     * kind does not swamp the server. It starts empty, and must outlive them. */
+    struct vec *line;
 };
 
 /* All but `object` are optional. None runs before watch_start() returns, and each may stop or
@@ -28,8 +31,8 @@ struct watch_handler {
     void (*object)(struct span object, bool gone, void *arg);
     /* What was not passed since `list_begin` does not exist. */
     void (*list_end)(void *arg);
-    /* A list or a watch failed, and will be tried again. `status` is 0 without an HTTP status. */
-    void (*failed)(int status, const struct error *err, void *arg);
+    /* A list or a watch failed, and will be tried again. */
+    void (*failed)(const struct error *err, void *arg);
 };
 
 struct watch *watch_start(struct kube *kube, const struct watch_options *options,
@@ -47,9 +50,8 @@ int64_t watch_list_asked_at(const struct watch *watch);
 bool watch_current(const struct watch *watch);
 void watch_stop(struct watch *watch); /* accepts NULL */
 
-/* One paged list, running the loop until it ends or first fails. Returns 0, or -1 with the HTTP
- * status in *ret_status if that is not NULL. `failed` is not used. */
+/* One paged list, running the loop until it ends or first fails. `failed` is not used. */
 int watch_list(struct kube *kube, const struct watch_options *options,
-               const struct watch_handler *handler, void *arg, int *ret_status, struct error *err);
+               const struct watch_handler *handler, void *arg, struct error *err);
 
 #endif

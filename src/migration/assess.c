@@ -83,10 +83,9 @@ static PRINTF(3, 4) enum stage
 {
     va_list arguments;
     va_start(arguments, template);
-    AUTO_FREE char *text = vformat(template, arguments);
+    text_vformat(assessment->obstacle, sizeof assessment->obstacle, template, arguments);
     va_end(arguments);
     assessment->reason = reason;
-    text_copy(assessment->obstacle, sizeof assessment->obstacle, text);
     return STAGE_STUCK;
 }
 

@@ -26,7 +26,7 @@ struct children {
     struct discovery *discovery;
     const struct migration_spec *spec;
     const struct cache_observer *observer;
-    struct vec feeds;
+    struct vec feeds, line;
     struct map departures;
 
     struct discovery_wait *discovering;
@@ -147,7 +147,7 @@ static void add_feed(struct children *children, const struct kind *kind)
     json_array_foreach (spec->adopt, index, item)
         if (spells(children, json_string_at(item, "resource"), kind))
             vec_push(&feed->rules, item);
-    struct watch_options options = { .kind = kind, .metadata_only = true };
+    struct watch_options options = { .kind = kind, .metadata_only = true, .line = &children->line };
     feed->cache = cache_observed_new(children->kube, &options, &handler, feed, children->observer);
     vec_push(&children->feeds, feed);
 }
@@ -178,7 +178,7 @@ static void on_discovered(const struct error *failure, void *arg)
 {
     struct children *children = arg;
     children->discovering = NULL;
-    children->undiscovered = failure ? *failure : (struct error){ "" };
+    children->undiscovered = failure ? *failure : (struct error){ 0 };
     if (!failure) {
         children->discovered_at = children->asked_at;
         match_feeds(children);
@@ -220,6 +220,7 @@ void children_free(struct children *children)
     while (children->feeds.count)
         feed_free(children->feeds.items[0]);
     vec_free(&children->feeds);
+    vec_free(&children->line);
     MAP_FOREACH (struct departure *, departure, &children->departures)
         free(departure);
     map_free(&children->departures);

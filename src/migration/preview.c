@@ -323,7 +323,7 @@ static void warn_of_managed(struct preview *preview, const struct kind *kind, co
     struct watch_options list = { kind, .field_selector = field, .metadata_only = true };
     struct managed managed = { 0 };
     struct error err;
-    if (watch_list(preview->kube, &list, &handler, &managed, NULL, &err) < 0) {
+    if (watch_list(preview->kube, &list, &handler, &managed, &err) < 0) {
         text = format("the marks of Helm, Argo CD and Flux were not checked: %s", err.message);
     } else if (managed.count) {
         AUTO_FREE char *more =

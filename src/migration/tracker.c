@@ -245,9 +245,8 @@ static PRINTF(3, 4) bool cannot(struct migration_tracker *tracker, const char *r
 {
     va_list arguments;
     va_start(arguments, template);
-    AUTO_FREE char *message = vformat(template, arguments);
+    text_vformat(tracker->problem.message, sizeof tracker->problem.message, template, arguments);
     va_end(arguments);
-    error_set(&tracker->problem, "%s", message);
     tracker->view.problem_reason = reason;
     tracker->view.problem = tracker->problem.message;
     return false;

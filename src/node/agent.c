@@ -135,7 +135,7 @@ static void write_status(struct agent *agent, const json_t *object, int64_t vers
 static void log_waiting(struct agent *agent, bool has_record)
 {
     const char *problem = cache_problem(agent->cache);
-    struct error why = { "" };
+    struct error why = { 0 };
     if (problem)
         error_set(&why, "cannot watch NodeUpdate %s: %s", agent->options->node, problem);
     else if (!has_record && cache_listed(agent->cache))

@@ -17,9 +17,8 @@ void host_say(struct host *host, const char *template, ...)
 {
     va_list arguments;
     va_start(arguments, template);
-    AUTO_FREE char *text = vformat(template, arguments);
+    text_vformat(host->message, sizeof host->message, template, arguments);
     va_end(arguments);
-    text_copy(host->message, sizeof host->message, text);
 }
 
 bool host_waited(struct sweep *sweep, const struct host *host, int64_t duration)

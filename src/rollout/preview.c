@@ -101,11 +101,6 @@ static void check_owner(json_t *preview, const struct rollout_view *view, const 
         add_obstacle(preview, "the operator of the %s owner %s has no watch open", role, id);
 }
 
-static void set_flag(void *flag)
-{
-    *(bool *)flag = true;
-}
-
 json_t *rollout_preview(struct kube *kube, struct discovery *discovery, const json_t *object)
 {
     bool changed = false;

@@ -350,11 +350,13 @@ static void add_counters(struct buf *out, const char *name, const char *help, co
 void journal_metrics(const struct journal *journal, struct buf *out)
 {
     const struct sidecar *sidecar = journal->sidecar;
-    size_t owned = 0, others = 0, waits[COUNT(wait_reasons)] = { 0 };
+    size_t owned = 0, others = 0, unclaimed = 0, waits[COUNT(wait_reasons)] = { 0 };
     int64_t now = clock_now(), oldest = now;
     MAP_FOREACH (const struct resource *, resource, &sidecar->ledger.resources) {
         if (resource->presence == PRESENCE_LIVING && resource != sidecar->ledger.default_owner)
             ++*(is_owned(sidecar, resource) ? &owned : &others);
+        unclaimed +=
+            is_owned(sidecar, resource) && marks_moving(&resource->marks) && !resource->move.began;
         waits[resource->wait]++;
         oldest = earlier(oldest, resource->move.began);
     }
@@ -363,6 +365,9 @@ void journal_metrics(const struct journal *journal, struct buf *out)
     metric(out, "baton_sidecar_owned_resources", "gauge", "Resources in the operator's view.",
            (double)owned);
     metric(out, "baton_sidecar_hidden_resources", "gauge", "Resources outside it.", (double)others);
+    metric(out, "baton_sidecar_unclaimed_resources", "gauge",
+           "Owned resources that are to move, but that their desired owner has not claimed.",
+           (double)unclaimed);
     metric_head(out, "baton_sidecar_waiting_resources", "gauge", "Moves that are waiting here.");
     for (size_t i = 1; i < COUNT(waits); i++)
         metric_line(out, "baton_sidecar_waiting_resources", (double)waits[i], "reason",

@@ -328,7 +328,7 @@ static void on_list_end(void *arg)
     ledger->handler.listed(ledger->arg);
 }
 
-static void on_failed(int status UNUSED, const struct error *err, void *arg)
+static void on_failed(const struct error *err, void *arg)
 {
     struct feed *feed = arg;
     if (!same(err->message, feed->ledger->failure.message))
@@ -349,10 +349,8 @@ static void resource_free(struct ledger *ledger, struct resource *resource)
     free(resource);
 }
 
-static void sweep(void *arg)
+void ledger_sweep(struct ledger *ledger, int64_t now)
 {
-    struct ledger *ledger = arg;
-    int64_t now = clock_now();
     size_t kept = SIZE_MAX;
     for (int64_t age = TOMBSTONE_AGE; age && kept > MAX_TOMBSTONES; age /= 2) {
         kept = 0;
@@ -365,6 +363,12 @@ static void sweep(void *arg)
                 kept++;
         }
     }
+}
+
+static void sweep(void *arg)
+{
+    struct ledger *ledger = arg;
+    ledger_sweep(ledger, clock_now());
     timer_after(ledger->sweeper, SWEEP_PERIOD);
 }
 
@@ -445,11 +449,6 @@ bool ledger_current(const struct ledger *ledger)
             if (!watch_current(feed->watch))
                 return false;
     return ledger_listed(ledger);
-}
-
-static void set_flag(void *flag)
-{
-    *(bool *)flag = true;
 }
 
 int ledger_await(struct ledger *ledger, int64_t timeout_ms, struct error *err)

@@ -98,6 +98,8 @@ bool ledger_current(const struct ledger *ledger);
 int ledger_await(struct ledger *ledger, int64_t timeout_ms, struct error *err);
 /* Adds each watch's position, as a report has them; 0 unless `sure`. */
 void ledger_positions(const struct ledger *ledger, bool sure, json_t *positions);
+/* Forgets the deleted resources that are too old, or too many. It runs by itself each minute. */
+void ledger_sweep(struct ledger *ledger, int64_t now);
 void ledger_free(struct ledger *ledger);
 
 /* By name, or by an ownerReference. The default owner's Lease is not among them. */

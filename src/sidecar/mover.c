@@ -207,7 +207,7 @@ static void note_failure(struct job *job, const struct kube_reply *reply, int64_
 {
     struct resource *resource = job->resource;
     struct error err = {
-        "the API server took the patch but changed nothing; a webhook may undo it"
+        .message = "the API server took the patch but changed nothing; a webhook may undo it"
     };
     if (!kube_ok(reply))
         kube_explain(reply, &err);

@@ -212,7 +212,7 @@ static void on_roster_end(void *arg)
     tenure_review(tenure);
 }
 
-static void on_roster_failed(int status UNUSED, const struct error *err, void *arg)
+static void on_roster_failed(const struct error *err, void *arg)
 {
     log_debug("cannot watch the owners' Leases: %s", err->message);
     roster_doubt(&((struct tenure *)arg)->roster, clock_now());

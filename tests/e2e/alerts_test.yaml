@@ -72,6 +72,24 @@ tests:
               description: Run `baton status` to find the resource, then `baton why` on it.
       - {alertname: BatonMoveWaiting, eval_time: 37m}
 
+  - name: a move that nobody claims, as its owner and a standby see it
+    interval: 1m
+    input_series:
+      - {series: 'baton_sidecar_unclaimed_resources{namespace="ops", pod="a"}', values: 2x35 0x5}
+      - {series: 'baton_sidecar_active{namespace="ops", pod="a"}', values: 1x40}
+      - {series: 'baton_sidecar_unclaimed_resources{namespace="ops", pod="b"}', values: 2x40}
+      - {series: 'baton_sidecar_active{namespace="ops", pod="b"}', values: 0x40}
+    alert_rule_test:
+      - {alertname: BatonMoveUnclaimed, eval_time: 29m}
+      - alertname: BatonMoveUnclaimed
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ops, pod: a}
+            exp_annotations:
+              summary: Resources of ops/a have been unclaimed for 30 minutes.
+              description: Their desired owner is misspelt, down or not watching. Run `baton status`.
+      - {alertname: BatonMoveUnclaimed, eval_time: 37m}
+
   - name: a sidecar without its Lease, but not a standby or one that has it back
     interval: 1m
     input_series:

@@ -8,6 +8,8 @@ from harness.controller import ACCOUNT
 from harness.olm import Olm
 from harness.programs import ROOT, tool
 from harness.rollout import LONG_SOAK, waves
+from harness.stage import Stage
+from harness.waiting import wait_for
 
 RULES = ROOT / "deploy/alerts/rules.yaml"
 CASES = ROOT / "tests/e2e/alerts_test.yaml"
@@ -45,3 +47,15 @@ def test_the_rules_select_series_that_the_daemons_serve(sandbox, cluster, fleet,
         assert any(s.partition("{")[0] == name and matcher in s for s in served), (name, matcher)
     (series,) = (s for s in served if 'type="Progressing"' in s)
     assert 'kind="OperatorRollout"' in series and ',name="' in series
+
+
+def test_a_move_to_an_id_that_does_not_run_is_counted(sandbox, cluster, namespace, widgets):
+    stage = Stage(sandbox, cluster, namespace, widgets)
+    stage.create("stays", "blue")
+    stage.create("goes", "blue")
+    blue = stage.play("blue")
+    stage.desire("goes", "green")
+    wait_for(lambda: blue.metrics()["baton_sidecar_unclaimed_resources"] == 1, "the desire")
+    stage.play("green")
+    stage.wait_for_owner("goes", "green")
+    wait_for(lambda: blue.metrics()["baton_sidecar_unclaimed_resources"] == 0, "the move")

@@ -18,8 +18,9 @@ from harness.kubeconfig import write_kubeconfig
 from harness.operator import child
 from harness.ports import LOOPBACK
 from harness.programs import baton_program
-from harness.resources import CONFIG_MAPS, SECRETS
+from harness.resources import CONFIG_MAPS, LEASES, SECRETS
 from harness.stage import Stage
+from harness.waiting import wait_for
 
 MIB = 2**20
 CAP = 256 * MIB
@@ -40,7 +41,10 @@ def refusal(sandbox, cap):
     """Runs a command that must fail, and returns its message."""
 
     def run(*args, **options):
-        result = sandbox.baton(*args, status=None, preexec_fn=partial(cap, 0), **options)
+        # Less than any time-out of Baton's own, so only the ceiling can have ended it.
+        result = sandbox.baton(
+            *args, status=None, preexec_fn=partial(cap, 0), timeout=20, **options
+        )
         assert result.returncode in (1, 2), result.stderr
         return result.stderr
 
@@ -75,7 +79,7 @@ def test_files(sandbox, refusal):
         (kubeconfig({"client-certificate": ENDLESS, "client-key": ENDLESS}), "limit of 4096 KiB"),
         (kubeconfig(**{"certificate-authority": ENDLESS}), "limit of 4096 KiB"),
         (kubeconfig({"exec": plugin | {"command": "yes"}}), "limit of 1024 KiB"),
-        (written("a: " + "[" * MIB), "200"),
+        (written("a: " + "[" * MIB), "more than 200 levels"),
         (written("a0: &a0 x\n" + laughs), "aliases expand"),
     ]:
         assert message in refusal("status", "pods", kubeconfig=path)
@@ -178,3 +182,22 @@ def test_a_purge_of_more_than_2000_is_refused_while_anything_is_hidden(
     with pytest.raises(ApiError, match=r"409.*more than 2000"):
         blue.api.delete_all(SECRETS)
     assert len(stage.api.list(SECRETS)) == 2
+
+
+def test_the_report_keeps_the_newest_32_refusals(sandbox, cluster, namespace, widgets, cap):
+    stage = Stage(sandbox, cluster, namespace, widgets)
+    names = [f"w{index:02}" for index in range(40)]
+    for name in names:
+        stage.create(name, "green")
+    blue = stage.play("blue")
+    cap(blue.process.pid)
+    for name in names:
+        with pytest.raises(ApiError, match="409"):
+            blue.api.patch(widgets, name, {"spec": {"by": "blue"}})
+
+    def reported():
+        report = stage.api.get(LEASES, blue.lease_name)["metadata"]["annotations"]
+        return {name for name in names if f"/{name}" in str(report)}
+
+    wait_for(lambda: names[-1] in reported(), "the last refusal to be reported")
+    assert reported() == set(names[-32:])

@@ -120,6 +120,8 @@ def test_every_command_has_help_with_an_example(sandbox):
 def test_runs_as_a_kubectl_plugin(sandbox, kubectl):
     env = {"PATH": f"{baton_program().parent}:{os.environ['PATH']}"}
     assert re.fullmatch(r"baton \d+\.\d+\.\d+\n", kubectl("baton", "version", env=env).stdout)
+    document = json.loads(kubectl("baton", "version", "-ojson", env=env).stdout)
+    assert sandbox.baton("--version").stdout == f"baton {document['version']}\n"
     assert "kubectl baton status" in kubectl("baton", "status", "-h", env=env).stdout
 
 

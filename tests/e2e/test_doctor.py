@@ -8,7 +8,13 @@ import pytest
 from harness.cluster import Cluster
 from harness.controller import Controller, Installation
 from harness.gateway import Gateway
-from harness.resources import CLUSTER_ROLE_BINDINGS, CRDS, VALIDATING_WEBHOOKS
+from harness.resources import (
+    CLUSTER_ROLE_BINDINGS,
+    CRDS,
+    ROLE_BINDINGS,
+    SERVICES,
+    VALIDATING_WEBHOOKS,
+)
 from harness.stage import Stage
 from harness.waiting import wait_for
 
@@ -51,7 +57,11 @@ def test_each_fault_is_named_with_a_fix_that_works(sandbox, cluster, namespace, 
     assert not doctor("owners", "problem")
 
     def webhook(name, **fields):
-        rule = {"apiGroups": [widgets.group], "apiVersions": ["*"], "resources": ["*"]}
+        rule = {
+            "apiGroups": [widgets.group],
+            "apiVersions": ["*"],
+            "resources": [fields.pop("resources", "*")],
+        }
         return {
             "name": f"{name}.example.com",
             "admissionReviewVersions": ["v1"],
@@ -64,11 +74,18 @@ def test_each_fault_is_named_with_a_fix_that_works(sandbox, cluster, namespace, 
         webhook("open", failurePolicy="Ignore"),
         webhook("creates", on="CREATE"),
         webhook("closed"),
+        webhook(
+            "far",
+            resources="widgets/*",
+            clientConfig={"service": {"namespace": namespace, "name": "far"}},
+        ),
         webhook("dead", clientConfig={"service": {"namespace": namespace, "name": "hook"}}),
     ]
+    outside = {"type": "ExternalName", "externalName": "localhost"}
+    stage.api.create(SERVICES, {"metadata": {"name": "far"}, "spec": outside})
     cluster.api.create(VALIDATING_WEBHOOKS, {"metadata": {"name": "w"}, "webhooks": webhooks})
-    for result, name in (("warning", "closed"), ("problem", "dead")):
-        assert [f["message"].split(".")[0] for f in doctor("webhooks", result)] == [name]
+    for result, names in (("warning", ["closed", "far"]), ("problem", ["dead"])):
+        assert [f["message"].split(".")[0] for f in doctor("webhooks", result)] == names
     cluster.api.delete(VALIDATING_WEBHOOKS, "w")
 
     field = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/deadline"
@@ -77,6 +94,13 @@ def test_each_fault_is_named_with_a_fix_that_works(sandbox, cluster, namespace, 
     assert "lacks status.deadline" in doctor("crds", "problem")[0]["message"]
     cluster.api.delete(CLUSTER_ROLE_BINDINGS, "baton-rollout")
     wait_for(lambda: "operatorrollouts" in doctor("rights", "problem")[0]["message"], "the loss")
+    installation.api.delete(ROLE_BINDINGS, "baton")
+    wait_for(lambda: "create leases" in doctor("rights", "problem")[-1]["message"], "the loss")
+    cluster.api.delete(CLUSTER_ROLE_BINDINGS, "baton-operands")
+    assert "baton-operands" in doctor("rights", "problem")[0]["message"]
+    cluster.api.delete(CRDS, name)
+    wait_for(lambda: not cluster.api.find(CRDS, name), "the CRD to go")
+    assert doctor("crds", "problem")[0]["message"] == f"the part rollout lacks {name}"
 
     # What cannot be seen is never reported as well.
     blind = cluster.kubeconfig("blind", rules=[])
@@ -89,3 +113,5 @@ def test_each_fault_is_named_with_a_fix_that_works(sandbox, cluster, namespace, 
         else exchange.forward()
     )
     assert "too old" in doctor("server", "problem", kubeconfig=gateway.kubeconfig())[0]["message"]
+    gateway.answer = lambda it: it.reply(500) if it.seen.path == "/version" else it.forward()
+    assert "500" in doctor("server", "problem", kubeconfig=gateway.kubeconfig())[0]["message"]

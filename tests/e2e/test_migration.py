@@ -1,5 +1,6 @@
 """GroupMigration, with the stock garbage collector running wherever something is deleted."""
 
+import time
 from dataclasses import replace
 from functools import partial
 
@@ -8,6 +9,7 @@ import pytest
 from harness.audit import WRITE_VERBS
 from harness.cluster import unique
 from harness.controller import ACCOUNT, Installation
+from harness.gateway import Gateway
 from harness.migration import (
     MIGRATED_TO,
     MIGRATIONS,
@@ -28,12 +30,12 @@ from harness.resources import (
     PODS,
     REPLICA_SETS,
     SECRETS,
+    SERVICES,
     Resource,
     owner_reference,
 )
 from harness.waiting import wait_for
 
-SERVICES = Resource("", "v1", "services", "Service")
 API_SERVICES = Resource("apiregistration.k8s.io", "v1", "apiservices", "APIService", False)
 ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 SSP_KINDS = [
@@ -464,6 +466,25 @@ def test_an_absent_kind_is_success_and_an_unreadable_one_is_not(move, cluster):
     requests = partial(move.audit.requests, user=ACCOUNT, resource=str(frozen))
     wait_for(lambda: len(requests(verb="patch")) >= 3, "more attempts")
     assert len(requests(verb="get")) == 1
+
+
+def test_every_kind_is_listed_a_few_at_a_time_and_silent_ones_hold_up_no_other(move, sandbox):
+    old, new = move.define(), move.define()
+    move.create(old, "a")
+    gateway, lists = Gateway(sandbox, move.cluster), []
+
+    def answer(exchange):
+        if "PartialObjectMetadataList" not in exchange.seen.headers["Accept"]:
+            return exchange.forward()
+        lists.append(exchange.seen)
+        return exchange.stay_silent()
+
+    gateway.answer = answer
+    move.start_controller(kubeconfig=gateway.kubeconfig())
+    began = time.monotonic()
+    move.migrate(old, new)
+    wait_for(lambda: len(lists) > 4, "the silent lists to lose their turn")
+    assert lists[4].time - began >= 2
 
 
 def test_a_dead_api_service_holds_up_retiring_until_it_is_deleted(move, sandbox):

@@ -120,6 +120,7 @@ def test_watch_and_wait_end_only_when_halted_or_up_to_date(api, baton, sandbox, 
     report("Waiting", setbacks=[PUT_OFF])
     for command in watch, wait:
         command.wait_until(lambda c=command: "it is Waiting" in c.output(), "the drain put off")
+    assert "timed out" in baton("node", "status", "-w", "--timeout=50ms", status=1).stderr
     report("UpToDate")
     assert (watch.wait(), wait.wait()) == (0, 0)
     assert "5/5  UpToDate" in watch.output()

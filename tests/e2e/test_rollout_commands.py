@@ -88,6 +88,8 @@ def run_green(stage, ready=True):
         ("start pg --to=b --health=Degraded=False", "must be True"),
         ("start pg --to=b -l a=(b", "--selector: cannot read"),
         ("start pg --to=b --dry-run --watch", "nothing to watch"),
+        ("start pg --to=b --timeout=1m", "is for --watch"),
+        ("status pg --timeout=1m", "is for --watch"),
         ("start -f pg.yaml --soak=10s", "leave out --soak"),
         ("status --watch", "name one rollout"),
         ("abort a b", "name one rollout"),
@@ -127,6 +129,8 @@ def test_flags_and_leases_make_the_spec(api, baton, stage, name, rollout):
         },
         "onFailure": "Halt",
     }
+    assert json.loads(rollout("start", "--to=red", "-ojson").stdout)["spec"]["to"] == "red"
+    assert "timed out after 50ms" in rollout("status", "-w", "--timeout=50ms", status=1).stderr
     why = baton("why", f"opro/{name}").stdout
     assert "no controller has looked" in why
     assert "no controller holds the Lease" in why
@@ -168,6 +172,9 @@ def test_a_dry_run_shows_waves_and_obstacles(
     assert result.stderr == ""
     assert re.search(rf"^1 +1 +1 +10s +no +{api.namespace}/a$", result.stdout, re.MULTILINE)
     assert re.search(r"^2 +3 +4 ", result.stdout, re.MULTILINE)
+    document = json.loads(dry_run("-ojson").stdout)
+    assert [(wave["adds"], wave["size"]) for wave in document["waves"]] == [(1, 1), (3, 4)]
+    assert (document["total"], document["obstacles"]) == (4, [])
     assert api.list(ROLLOUTS) == []
 
 

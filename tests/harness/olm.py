@@ -7,12 +7,11 @@ import yaml
 from .api import CONNECTION_ERRORS, ApiError
 from .cluster import unique
 from .programs import ROOT
-from .resources import CRDS, Resource
+from .resources import CRDS, ROLE_BINDINGS, Resource
 from .waiting import wait_for
 
 CONDITIONS = Resource("operators.coreos.com", "v2", "operatorconditions", "OperatorCondition")
 ROLES = Resource("rbac.authorization.k8s.io", "v1", "roles", "Role")
-ROLE_BINDINGS = Resource("rbac.authorization.k8s.io", "v1", "rolebindings", "RoleBinding")
 
 
 def upgradeable(conditions):

@@ -45,7 +45,7 @@ struct probe {
 
 static void print_reply(const struct kube_reply *reply)
 {
-    struct error err = { "" };
+    struct error err = { 0 };
     if (!kube_ok(reply))
         kube_explain(reply, &err);
     printf("%d %s %s", reply->status, reply->sent ? "sent" : "unsent", err.message);
@@ -216,9 +216,9 @@ static void on_list_end(void *arg UNUSED)
     puts("end");
 }
 
-static void on_failed(int status, const struct error *err, void *arg UNUSED)
+static void on_failed(const struct error *err, void *arg UNUSED)
 {
-    printf("failed %d %s\n", status, err->message);
+    printf("failed %d %s\n", err->status, err->message);
 }
 
 static void on_input(evutil_socket_t fd, short what UNUSED, void *arg)
@@ -240,7 +240,7 @@ static int follow(struct probe *probe, const char *resource, bool once)
     if (!(probe->watching.kind = discovery_resolve(probe->discovery, resource, &probe->err)))
         return -1;
     if (once)
-        return watch_list(probe->kube, &probe->watching, &handler, probe, NULL, &probe->err);
+        return watch_list(probe->kube, &probe->watching, &handler, probe, &probe->err);
     struct event *input =
         event_new(kube_loop(probe->kube), STDIN_FILENO, EV_READ | EV_PERSIST, on_input, probe);
     event_add(input, NULL);
