@@ -38,12 +38,9 @@ def run(rig: Rig) -> list[Figure]:
             )
 
             stage = Stage(sandbox, cluster, namespace, kind, log_level=None)
-            blue = stage.sidecar("blue")
-            blue.process.wait_until(
-                lambda blue=blue: blue.metrics().get("baton_sidecar_owned_resources") == count,
-                "the sync",
-            )
+            blue = stage.sidecar("blue")  # It serves only once it has synced.
             sync.add(cpu_seconds(blue.process.pid), peer_cpu)
+            assert blue.metrics()["baton_sidecar_owned_resources"] == count
             page = blue.api.call("GET", kind.path(namespace))
             assert len(page["items"]) == count
             listing.add(peak_mib(blue.process.pid), peak_mib(proxy.pid))

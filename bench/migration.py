@@ -30,16 +30,18 @@ def create_families(api: Api, kind: Resource, count: int) -> None:
 
 
 def bare_writes(obj: dict[str, Any], old: Resource, new: Resource) -> list[Write]:
-    """Copy it, copy its status, re-parent its child, and mark it."""
+    """Copy it, copy its status, re-parent its child, lift the copy's hold, and mark it."""
     name, namespace = obj["metadata"]["name"], obj["metadata"]["namespace"]
     head = {"apiVersion": new.api_version, "kind": new.kind}
-    marks = {"annotations": {"example.com/from": uid(obj)}}
+    marks = {"annotations": {"example.com/from": uid(obj), "example.com/held": "true"}}
     metadata = {"name": name, "labels": obj["metadata"]["labels"]} | marks
     owners = [head | {"name": name, "uid": "$UID", "controller": True}]
+    lift = {"metadata": {"annotations": {"example.com/held": None}}}
     return [
         ("POST", new.path(namespace), head | {"metadata": metadata, "spec": obj["spec"]}),
         ("PATCH", new.path(namespace, name, "status"), {"status": obj["status"]}),
         ("PATCH", CONFIG_MAPS.path(namespace, name), {"metadata": {"ownerReferences": owners}}),
+        ("PATCH", new.path(namespace, name), lift),
         ("PATCH", old.path(namespace, name), {"metadata": {"annotations": {"to": "$UID"}}}),
     ]
 

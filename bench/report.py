@@ -15,8 +15,8 @@ def number(value: float) -> str:
 
 def table(figures: list[Figure]) -> str:
     lines = [
-        "| Measure | Baton | Peer | Ratio (range) | Target | Met |",
-        "|---|--:|---|--:|--:|---|",
+        "| Measure | Baton | Peer | Ratio (range) | Rounds | Target | Met |",
+        "|---|--:|---|--:|--:|--:|---|",
     ]
     for figure in figures:
         ours, theirs = (number(statistics.median(each)) for each in (figure.baton, figure.peer))
@@ -29,6 +29,7 @@ def table(figures: list[Figure]) -> str:
             f"{number(figure.ratio)} ({spread})"
             if len(figure.ratios) > 1
             else number(figure.ratio),
+            str(len(figure.ratios)),
             "" if figure.target is None else f"{sign} {figure.target:g}",
             "" if figure.target is None else "yes" if figure.met else "**no**",
         ]

@@ -25,15 +25,14 @@ class Rig:
     def count(self, full: int) -> int:
         return max(2, round(full * self.scale))
 
-    def cluster(self, apiserver_flags: Sequence[str] = ()) -> Cluster:
+    def cluster(self) -> Cluster:
         """With no audit log, which would cost the API server more than the work itself."""
         policy = self.sandbox.path("no-audit.json")
         rules = [{"level": "None"}]
         policy.write_text(
             json.dumps({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules})
         )
-        flags = [f"--audit-policy-file={policy}", *apiserver_flags]
-        return Cluster(self.sandbox, apiserver_flags=flags)
+        return Cluster(self.sandbox, apiserver_flags=[f"--audit-policy-file={policy}"])
 
 
 def say(text: str) -> None:
