@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "migration/steps.h"
 
-#define STEPS_PER_PASS 256
-#define MAX_BODIES 96 /* studies that are under way, or hold a body */
+#define STEPS_PER_PASS 512
+#define MAX_BODIES 192 /* studies that are under way, or hold a body */
 #define FIRST_OBSTACLES 10
 /* An old operator that still runs gets this long to show itself before the last live read. */
 #define SETTLING_TIME (2 * SECOND)

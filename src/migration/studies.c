@@ -1,5 +1,7 @@
 #include "migration/studies.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "migration/copy.h"
@@ -172,11 +174,13 @@ static void start(struct studies *studies, const struct migration_view *view,
     study->source = source;
     study->successor_fields = fields;
 
+    /* The server may answer from its cache, with this version or a later one. */
+    AUTO_FREE char *path = kind_path(view->old_kind, original->namespace, original->name);
     struct reading *reading = NEW(struct reading);
     *reading = (struct reading){
         .studies = studies,
         .study = study,
-        .old_path = kind_path(view->old_kind, original->namespace, original->name),
+        .old_path = format("%s?resourceVersion=%" PRId64, path, original->version),
         .new_path = kind_path(view->new_kind, original->namespace, entry ? original->name : NULL),
         .has_successor = entry != NULL,
         .for_status = successor && successor->unfinished

@@ -153,7 +153,6 @@ static void end_pass(struct task *task)
     }
     plan_free(&task->plan);
     json_decref(take(&task->object));
-    task->not_before = MAX(task->not_before, clock_now() + PASS_INTERVAL);
     if (task->status_failed)
         queue_retry(queue, task->key);
     else
@@ -324,6 +323,7 @@ static void run_pass(struct task *task, const struct cached *entry)
         if (pass.now > failure->retry_at + FAILURE_MEMORY)
             forget_failure(task, failure->name);
     pass.object = task->object = json_parse(span_of(entry->data));
+    task->not_before = pass.now + PASS_INTERVAL;
     task->next_step = 0;
     task->status_failed = false;
     task->executor->counters->passes++;
