@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "cli/input.h"
 #include "cli/installation.h"
 #include "cli/object.h"
 #include "cli/output.h"
@@ -172,7 +173,7 @@ static int run(const struct arguments *arguments, struct error *err)
         return result;
     if (session_open(&session, &options.kube, err) < 0)
         return -1;
-    /* Only the API server can validate a file. */
+    /* Only the API server can validate a file in full. */
     bool served = own_is_served(&own_rollout, &session);
     if (!served && (!options.dry_run || options.file))
         return fail(err, NO_CRD);
@@ -182,7 +183,7 @@ static int run(const struct arguments *arguments, struct error *err)
         schema_add_defaults(part_rollout.name, draft);
     if (!(object = served ? own_submit(&own_rollout, session.kube, draft, true, err)
                           : json_incref(draft)))
-        return -1;
+        return options.file ? fail_in(err, "%s", input_name(options.file)) : -1;
     json_auto_t *preview = survey(&session, object);
     if (options.dry_run)
         return report_dry_run(object, preview, err);

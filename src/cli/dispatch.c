@@ -67,6 +67,12 @@ static int unknown_command(const char *program, const struct command *const *com
         suggest(&suggestion, name);
     if (suggestion.best)
         return misuse(err, "unknown command \"%s\"; did you mean \"%s\"?", typed, suggestion.best);
+    if (family) {
+        AUTO_BUF struct buf verbs = { 0 };
+        VEC_FOREACH (const char *, name, &names)
+            buf_printf(&verbs, "%s%s", verbs.size ? ", " : "", name + strlen(family) + 1);
+        return misuse(err, "unknown command \"%s\"; choose from %s", typed, buf_text(&verbs));
+    }
     return misuse(err, "unknown command \"%s\"; \"%s help\" lists the commands", typed, program);
 }
 

@@ -112,7 +112,7 @@ const struct own_kind own_hosted_cluster = {
     .noun = "hosted cluster",
     .command = "hosted",
     .no_crd = "the CRD of HostedCluster is not installed; apply the output of `baton install "
-              "--parts hosted --image IMAGE --release-repository HOST/PATH`",
+              "--parts hosted --image IMAGE --release-repository HOST/PATH`" KEEP_PARTS,
     .none = "there are no hosted clusters here; -A looks in every namespace",
     .phase = phase_of,
     .has_ended = has_ended,

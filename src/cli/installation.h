@@ -6,10 +6,12 @@
 #include "kube/client.h"
 #include "kube/kind.h"
 
-#define NO_CRD "Baton's CRDs are not installed; apply the output of `baton install --image IMAGE`"
-#define NO_CONTROLLER                                                                        \
-    "no controller holds the Lease \"baton\"; check its pod, or apply the output of `baton " \
-    "install --image IMAGE`"
+/* Follows a command to paste, which alone would switch the other parts off. */
+#define KEEP_PARTS ", with every other part that you use in --parts"
+#define NO_CRD                                                                                 \
+    "the CRD of OperatorRollout is not installed; apply the output of `baton install --parts " \
+    "rollout --image IMAGE`" KEEP_PARTS
+#define NO_CONTROLLER "no controller holds the Lease \"baton\"; check its pod, or " INSTALL_AGAIN
 /* Not a command to paste: it may have been Helm's, and other --parts would switch some off. */
 #define INSTALL_AGAIN "apply your installation again"
 #define NOT_OBSERVED "no controller has looked at the current spec yet"

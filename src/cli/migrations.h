@@ -2,10 +2,12 @@
 #ifndef BATON_CLI_MIGRATIONS_H
 #define BATON_CLI_MIGRATIONS_H
 
+#include "cli/installation.h"
 #include "cli/own_kind.h"
 #include "migration/migration.h"
 
-#define INSTALL_MIGRATION "apply the output of `baton install --parts migration --image IMAGE`"
+#define INSTALL_MIGRATION \
+    "apply the output of `baton install --parts migration --image IMAGE`" KEEP_PARTS
 
 extern const struct own_kind own_migration;
 

@@ -12,7 +12,7 @@ const struct own_kind own_node_rollout = {
     .noun = "node rollout",
     .command = "node",
     .no_crd = "the CRD of NodeRollout is not installed; apply the output of `baton install --parts "
-              "node --agent PROVIDER --image IMAGE`",
+              "node --agent PROVIDER --image IMAGE`" KEEP_PARTS,
 };
 
 const json_t *node_entry(const json_t *rollout, const char *list, const char *node)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/input.h"
 #include "cli/object.h"
+#include "cli/schema.h"
 #include "cli/selector_flag.h"
 #include "kube/probe.h"
 #include "rollout/rollout.h"
@@ -253,21 +254,16 @@ int draft_complete(json_t *draft, const struct session *session, const char *nam
     return 0;
 }
 
+static int check_object(const json_t *object, const json_t *earlier, struct buf *path,
+                        struct error *err)
+{
+    if (json_array_size(earlier))
+        return fail(err, "the file must hold one OperatorRollout; start this one from another");
+    return schema_check(part_rollout.name, object, path, err);
+}
+
 json_t *draft_from_file(const char *path, struct error *err)
 {
-    const char *name = input_name(path);
-    AUTO(yaml_stream_free) struct yaml_stream stream = { 0 };
-    if (input_read(path, &stream, err) < 0)
-        return NULL;
-    const struct yaml_document *only =
-        stream.documents.count == 1 ? stream.documents.items[0] : NULL;
-    if (!only || !same(json_string_at(only->value, "kind"), kind_rollout.kind))
-        error_set(err, "%s must hold one OperatorRollout, and nothing else", name);
-    else if (!is_dns_subdomain(json_string_at(only->value, "metadata.name")))
-        error_set(err, "%s: give it a metadata.name; " DNS_LABEL_RULE, name);
-    else if (!json_is_object(json_at(only->value, "spec")))
-        error_set(err, "%s: give it a spec, with operator, resources, from and to", name);
-    else
-        return json_incref(only->value);
-    return NULL;
+    json_auto_t *objects = input_objects(path, &kind_rollout, check_object, err);
+    return json_incref(json_array_get(objects, 0));
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "kube/yaml_scalar.h"
 
+#define NBSP "\xc2\xa0"
 #define TAG_PREFIX "tag:yaml.org,2002:"
 /* Roughly the memory of a value, apart from its text. */
 #define VALUE_COST 128
@@ -35,6 +36,14 @@ static PRINTF(2, 3) json_t *refuse(struct reader *reader, const char *template, 
     return NULL;
 }
 
+/* As in text that was copied from a web page. */
+static bool has_misplaced_nbsp(struct span line)
+{
+    line = span_trim(line);
+    return span_contains(line, ":" NBSP) ||
+           span_contains((struct span){ line.data, MIN(line.size, strlen("-" NBSP)) }, NBSP);
+}
+
 static void explain_syntax(struct reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -46,10 +55,16 @@ static void explain_syntax(struct reader *reader)
         fix = "save it as UTF-8 text";
     } else {
         struct span rest = reader->text, text = { 0 };
+        size_t pasted = 0; /* the parser may stumble only on the next line */
         for (size_t i = 0; i <= line && span_split(&rest, '\n', &text); i++)
-            continue;
+            if (i + 1 >= line && !pasted && has_misplaced_nbsp(text))
+                pasted = i + 1;
         if (text.size && memchr(text.data, '\t', (size_t)(span_trim(text).data - text.data)))
             fix = "indent with spaces, not tabs";
+        if (pasted) {
+            line = pasted - 1;
+            fix = "replace the no-break spaces (U+00A0) there with plain ones";
+        }
     }
     error_set(reader->err, "%s:%zu: not valid YAML: %s%s%s; %s", reader->source->name,
               reader->source->line + line, or_empty(parser->problem), parser->context ? " " : "",
@@ -241,6 +256,26 @@ static json_t *read_node(struct reader *reader, size_t depth)
     return value;
 }
 
+/* kubectl drops such a rest in silence, and with it whole objects. */
+static bool nothing_follows(struct reader *reader)
+{
+    const yaml_event_t *event = &reader->event;
+    while (advance(reader)) {
+        if (event->type == YAML_STREAM_END_EVENT)
+            return true;
+        if (event->type != YAML_DOCUMENT_START_EVENT && event->type != YAML_DOCUMENT_END_EVENT &&
+            (event->type != YAML_SCALAR_EVENT || event->data.scalar.length))
+            break;
+    }
+    size_t line = reader->parser.error ? reader->parser.problem_mark.line : event->start_mark.line;
+    error_set(reader->err, "%s:%zu: %s", reader->source->name, reader->source->line + line,
+              span_contains(reader->text, "\r---")
+                  ? "its lines end with CR alone; save it with LF or CRLF"
+                  : "the document has ended before this line; check the indentation, or put a "
+                    "\"---\" line between two objects");
+    return false;
+}
+
 static json_t *read_document(struct reader *reader)
 {
     do {
@@ -251,7 +286,9 @@ static json_t *read_document(struct reader *reader)
     } while (reader->event.type == YAML_STREAM_START_EVENT ||
              reader->event.type == YAML_DOCUMENT_START_EVENT);
     json_auto_t *value = read_node(reader, 0);
-    return value && advance(reader) ? json_incref(value) : NULL;
+    if (!value || !advance(reader) || (reader->source->whole && !nothing_follows(reader)))
+        return NULL;
+    return json_incref(value);
 }
 
 json_t *yaml_parse(struct span text, struct yaml_source *source, struct error *err)

@@ -14,6 +14,7 @@ struct yaml_source {
     size_t line;     /* of the text's first byte */
     size_t expanded; /* so far */
     json_t *lines;   /* optional; see yaml_read_with_lines() */
+    bool whole;      /* refuse what follows the first document, instead of ignoring it */
 };
 
 /* The first document of UTF-8 text, or JSON null if there is none. */

@@ -172,7 +172,7 @@ static int read_stream(struct span text, struct yaml_source *source, struct yaml
 int yaml_read_all_sharing(struct span text, const char *name, size_t *expanded,
                           struct yaml_stream *ret, struct error *err)
 {
-    struct yaml_source source = { .name = name, .line = 1, .expanded = *expanded };
+    struct yaml_source source = { .name = name, .line = 1, .expanded = *expanded, .whole = true };
     int result = read_stream(text, &source, ret, err);
     *expanded = source.expanded;
     return result;

@@ -103,7 +103,7 @@ def test_without_the_crd_a_dry_run_still_shows_the_waves(sandbox, cluster, api, 
 
     text = baton(*start, f"--resource={widgets}", "--dry-run", status=1).stdout
     assert f"1      1      1        10s    no      {api.namespace}/a\n" in text
-    assert "CRDs are not installed" in text
+    assert "the CRD of OperatorRollout is not installed" in text
     assert "no controller holds" in text
     assert "baton install" in baton(*start, status=1).stderr
     assert "baton install" in baton("rollout", "status", status=1).stderr

@@ -84,6 +84,7 @@ def test_plan_lists_every_step_and_writes_nothing(baton, api, namespace, old, ne
     assert "Flux tracks the old resource b" in lines[20]
     assert f"Helm tracks the old CRD {old}" in lines[21]
     assert "baton install --parts migration" in result.stderr
+    assert "every other part that you use" in result.stderr
     assert audit.writes(by_baton=True) == []
     assert audit.requests(by_baton=True, dry_run=True, resource=str(new))
 

@@ -99,7 +99,7 @@ def test_wrong_usage_is_found_without_a_cluster(sandbox, words, message):
     assert message in sandbox.baton("rollout", *words.split(), status=2).stderr
 
 
-def test_flags_and_leases_make_the_spec(api, baton, stage, name, rollout):
+def test_flags_and_leases_make_the_spec(sandbox, cluster, api, baton, stage, name, rollout):
     started = rollout(
         "start", "--to=green", "--waves=2,2,50%,100%", "-l", "env=dev,tier notin (a,b),!old",
         "--soak=90s", "--pause-after=1", "--max-in-flight=3", "--health=.status.phase=Running",
@@ -141,10 +141,44 @@ def test_flags_and_leases_make_the_spec(api, baton, stage, name, rollout):
         manifest |= {"metadata": {"name": name}, "spec": spec | changes}
         return baton("rollout", "start", "-f-", input=json.dumps(manifest), status=status)
 
-    assert 'unknown field "spec.wave"' in from_file(1, wave=1).stderr
+    assert 'spec.wave: unknown field; did you mean "waves"?' in from_file(1, wave=1).stderr
     assert "cannot shrink" in from_file(1, waves=[{"count": 2}, {"count": 1}, waves[-1]]).stderr
     from_file(0, to="red")
     assert api.get(ROLLOUTS, name)["spec"] == spec | {"to": "red"}
+
+    listed = sandbox.kubectl("get", "opro", "-oyaml", kubeconfig=cluster.admin).stdout
+    saved = "\ufeff# Заметка\n---\n" + listed.replace("to: red", "to: pink")
+    baton("rollout", "start", "-f-", input=saved.replace("\n", "\r\n"))
+    assert api.get(ROLLOUTS, name)["spec"] == spec | {"to": "pink"}
+
+
+MANIFEST = """\
+apiVersion: baton.dev/v1alpha1
+kind: OperatorRollout
+metadata:
+  name: pg
+spec:
+  operator: {name: pg, namespace: ops}
+  resources: [a.example.com]
+  from: blue
+  to: green
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("# nothing\n", " holds no OperatorRollout"),
+        (MANIFEST.replace("v1alpha1", "v1"), ":1: apiVersion: it must be baton.dev/v1alpha1"),
+        (MANIFEST.replace("  name: pg", "  name: пг"), ":4: metadata.name: it is not valid"),
+        (MANIFEST.replace("green", "1.16"), ":9: spec.to: it must be of type string; put it in"),
+        (MANIFEST + "  waves:\n  - soak: 2 min\n", ":11: spec.waves.0.soak: write a duration"),
+        (f"{MANIFEST}---\n{MANIFEST}", ":11: the file must hold one OperatorRollout"),
+    ],
+)
+def test_a_fault_in_a_file_is_named_with_its_line(sandbox, text, message):
+    result = sandbox.baton("rollout", "start", "-f-", input=text, status=1)
+    assert f"error: standard input{message}" in result.stderr
 
 
 def test_a_dry_run_shows_waves_and_obstacles(

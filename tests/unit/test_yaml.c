@@ -114,6 +114,9 @@ TEST(bad_input_is_named_with_its_line)
     static const char *const cases[][2] = {
         { "a:\n\tb: 1", "f:2: not valid YAML" },
         { "a:\n\tb: 1", "spaces, not tabs" },
+        { "a:\u00a01\nb: 2", "f:1: not valid YAML" },
+        { "a:\u00a01\nb: 2", "no-break spaces" },
+        { "a: x\u00a0y\nb: c: d", "check the indentation" },
         { "a: 1\nb: \xff", "f:2: " },
         { "a: 1\nb: -.inf", "f:2: -.inf is not a number" },
         { "~: 1", "a key must be text" },
@@ -172,7 +175,13 @@ TEST(a_stream_is_split_as_kubectl_splits_it)
         { "a: 1\n---\n\xef\xbb\xbfk: 2", "1<a: 1\n>{\"a\":1}3<\xef\xbb\xbfk: 2>{\"k\":2}" },
         { "{\"a\":1}{}\n\n{\n}\n", "1<{\"a\":1}>{\"a\":1}1<{}>{}3<{\n}>{}" },
         { "{\"a\":1}\n---\n{b: 2}\n", "1<{\"a\":1}>{\"a\":1}3<{b: 2}\n>{\"b\":2}" },
+        { "a: 1\n...\n# c\n", "1<a: 1\n...\n# c\n>{\"a\":1}" },
+        { "a: 1\r---\r", "1<a: 1\r---\r>{\"a\":1}" },
     }, *const refused[][2] = {
+        { "a: 1\r---\rb: 2\r", "f:3: its lines end with CR alone" },
+        { "---\na: 1\n...\nb: 2", "f:4: the document has ended" },
+        { "  a: 1\nb: 2", "f:2: the document has ended" },
+        { "{a: 1}\n{b: 2}", "f:2: the document has ended" },
         { "a: 1\n--- b: 2", "f:2: only a comment may follow" },
         { "a: &x 1\n---\nb: *x", "f:3: *x refers to no" },
         { "%YAML 1.1\n---\na: 1", "not valid YAML" },
