@@ -1,6 +1,9 @@
 #include "base/scan.h"
 
 #include <endian.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "base/text.h"
 
@@ -44,6 +47,48 @@ static const char *finish_string(bool *escaped, const char *at, const char *end)
     return NULL;
 }
 
+#ifdef __SSE2__
+static unsigned places_of(char c, __m128i block)
+{
+    return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(block, _mm_set1_epi8(c)));
+}
+
+/* Goes through an object or array 16 bytes at a time, until that ends or an escape is near. */
+static const char *skip_blocks(struct scan_state *state, const char *at, const char *end)
+{
+    for (; end - at >= 16; at += 16) {
+        __m128i block = _mm_loadu_si128((const __m128i *)at);
+        if (places_of('\\', block))
+            break;
+        /* A byte is quoted if an odd number of quotes lead up to it. */
+        unsigned quoted = places_of('"', block) ^ state->in_string;
+        quoted ^= quoted << 1;
+        quoted ^= quoted << 2;
+        quoted ^= quoted << 4;
+        quoted ^= quoted << 8;
+        __m128i braces = _mm_or_si128(block, _mm_set1_epi8('{' ^ '['));
+        unsigned opens = places_of('{', braces);
+        for (unsigned marks = (opens | places_of('}', braces)) & ~quoted; marks;
+             marks &= marks - 1) {
+            int place = __builtin_ctz(marks);
+            state->depth = state->depth + (size_t)(opens >> place & 1) * 2 - 1;
+            if (!state->depth) {
+                state->in_string = false;
+                return at + place + 1;
+            }
+        }
+        state->in_string = quoted >> 15 & 1;
+    }
+    return at;
+}
+#else
+static const char *skip_blocks(struct scan_state *state UNUSED, const char *at,
+                               const char *end UNUSED)
+{
+    return at;
+}
+#endif
+
 const char *scan_resume(struct scan_state *state, struct span piece)
 {
     /* A copy, which the compiler can keep in registers. */
@@ -58,12 +103,15 @@ const char *scan_resume(struct scan_state *state, struct span piece)
             continue;
         }
         char c = *at++;
-        if (c == '"')
+        if (c == '"') {
             now.in_string = true;
-        else if (c == '{' || c == '[')
+        } else if (c == '{' || c == '[') {
             now.depth++;
-        else if ((c == '}' || c == ']') && now.depth && !--now.depth)
+            at = skip_blocks(&now, at, end);
+            found = now.depth ? NULL : at;
+        } else if ((c == '}' || c == ']') && now.depth && !--now.depth) {
             found = at;
+        }
     }
     *state = now;
     return found;

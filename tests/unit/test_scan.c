@@ -66,6 +66,24 @@ TEST(cut_text_is_never_read_past_its_end)
     }
 }
 
+TEST(a_value_ends_at_the_same_place_however_it_is_aligned_and_cut)
+{
+    for (int shift = 0; shift < 32; shift++) {
+        AUTO_FREE char *value =
+            format("{%*s\"]}]} no brackets count in here ]}\":[{},[[{\"{[\":1}]]],"
+                   "\"a\\\"}\\\\\":{\"f:a\":{},\"f:b\":{\"}\":\"\"}}}",
+                   shift, "");
+        AUTO_FREE char *text = format("%s, \"and what follows it\":{}}]", value);
+        const char *end = text + strlen(value);
+        for (const char *cut = text; cut < end; cut++) {
+            struct scan_state it = { 0 };
+            assert_null(scan_resume(&it, span_between(text, cut)));
+            assert_ptr_equal(scan_resume(&it, span_of(cut)), end);
+            assert_false(it.depth || it.in_string || it.escaped);
+        }
+    }
+}
+
 TEST(one_member_is_replaced_added_or_removed)
 {
     static const char *const cases[][3] = {
@@ -97,6 +115,7 @@ int main(void)
         cmocka_unit_test(arrays_are_walked_and_other_values_are_empty),
         cmocka_unit_test(strings_are_decoded),
         cmocka_unit_test(cut_text_is_never_read_past_its_end),
+        cmocka_unit_test(a_value_ends_at_the_same_place_however_it_is_aligned_and_cut),
         cmocka_unit_test(one_member_is_replaced_added_or_removed),
         cmocka_unit_test(text_becomes_a_json_string),
     };
