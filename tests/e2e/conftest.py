@@ -1,5 +1,6 @@
 """One cluster for each pytest worker; a namespace and a sandbox for each test."""
 
+import os
 from functools import partial
 
 import pytest
@@ -12,6 +13,8 @@ from harness.sandbox import Sandbox
 from harness.sidecar import Sidecar
 
 SANDBOX = pytest.StashKey[Sandbox]()
+# The control planes, which take most of the tests' CPU time, then collect garbage less often.
+os.environ.setdefault("GOGC", "300")
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -107,9 +107,9 @@ def test_replies_of_a_registry(sandbox, cluster, refusal):
 
     for gateway.answer, message in [
         (lambda it: it.stream(endless()), "ReleaseTooLarge"),
-        (lambda it: it.stream(endless(), status=500), "500"),
+        (lambda it: it.stream(endless(), status=500), "HTTP status 500"),
         (endless_headers, "headers"),
-        (endless_token, "token"),
+        (endless_token, "gave no usable token"),
     ]:
         assert message in refusal(
             "release", "show", image, env={"SSL_CERT_FILE": cluster.authority.certificate}

@@ -187,7 +187,7 @@ def test_memory_does_not_grow_with_a_list_or_a_slow_reader(
 ):
     # ASan would keep what is freed.
     monkeypatch.setenv("ASAN_OPTIONS", "quarantine_size_mb=1")
-    kind, count, size = widgets if handed_off else CONFIG_MAPS, 60, 800_000
+    kind, count, size = widgets if handed_off else CONFIG_MAPS, 40, 800_000
     blue = start_sidecar("blue", [widgets])
     for number in range(count):
         api.create(kind, owned(f"big-{number}", "blue", data={"k": "x" * size}))

@@ -32,6 +32,7 @@ class Sandbox(ExitStack):
             "PATH": os.environ["PATH"],
             "HOME": self.home,
             "LANG": "C.UTF-8",
+            "GOGC": os.environ.get("GOGC"),
             "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS"),
             "UBSAN_OPTIONS": "print_stacktrace=1",
         }
