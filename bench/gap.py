@@ -6,9 +6,7 @@ from figure import Figure
 from rig import Rig, percentile, say
 from subjects import create_resources, start_peer_controller
 
-from harness.cluster import Cluster
 from harness.controller import Controller, Installation
-from harness.judge import Judge
 from harness.process import Process
 from harness.resources import LEASES
 from harness.sidecar import TEST_TIMINGS
@@ -36,7 +34,7 @@ def reconciled_after(process: Process, moments: dict[str, float]) -> list[float]
 
 def run(rig: Rig) -> list[Figure]:
     sandbox = rig.sandbox
-    cluster = Cluster(sandbox)
+    cluster = rig.cluster(audited_verb="patch")
     namespace, kind = cluster.create_namespace(), cluster.create_crd(sandbox)
     stage = Stage(sandbox, cluster, namespace, kind, log_level=None, **dict.fromkeys(TEST_TIMINGS))
     names = create_resources(stage.api, kind, rig.count(200), "blue")
@@ -55,8 +53,9 @@ def run(rig: Rig) -> list[Figure]:
             f"--max-in-flight={in_flight}", "--waves=100%", "--soak=0s", "--watch",
             kubeconfig=kubeconfig, timeout=300,
         )  # fmt: skip
-        histories = Judge(stage.audit, kind, namespace).histories
-        patches = {name: histories[name].moves[-1].write.request for name in names}
+        # The old owner's last patch is the one that moved it.
+        patches = {each.name: each for each in stage.audit.writes(user=old, resource=str(kind))}
+        assert patches.keys() == set(names)
         served = percentile([patch.completed - patch.received for patch in patches.values()], 99)
         say(f"With {in_flight} in flight, the server's p99 for the patch is {served * 1000:.0f} ms")
         moments = {name: patch.received for name, patch in patches.items()}

@@ -25,10 +25,12 @@ class Rig:
     def count(self, full: int) -> int:
         return max(2, round(full * self.scale))
 
-    def cluster(self) -> Cluster:
-        """With no audit log, which would cost the API server more than the work itself."""
-        policy = self.sandbox.path("no-audit.json")
-        rules = [{"level": "None"}]
+    def cluster(self, audited_verb: str | None = None) -> Cluster:
+        """Without the tests' audit log, which would cost the API server more than the work."""
+        policy = self.sandbox.path("audit-policy.json")
+        rules = [
+            {"level": "Metadata", "verbs": [audited_verb]} if audited_verb else {"level": "None"}
+        ]
         policy.write_text(
             json.dumps({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules})
         )
