@@ -26,7 +26,7 @@ FILES = {
     "20_api.yaml": [named("apps/v1", "Deployment", "api"), named("v1", "Service", "api")],
     "05_etcd.yaml": "\ufeff# etcd\r\napiVersion: apps/v1\r\nkind: StatefulSet\r\n"
     "metadata: {name: etcd}\r\n---\r\n",
-    "30_empty.yaml": "",
+    "30_empty.yaml": "# nothing yet\n",
 }
 SECRET = {"10_a.yaml": named("v1", "Secret", "a")}
 
@@ -129,10 +129,11 @@ def test_a_private_registry_needs_its_ca_and_a_login(sandbox, release, refused):
         (SECRET, "KindForbidden", "10_a.yaml:1: a release may not hold the kind Secret"),
         (FILES | {"api.yml": ""}, "ReleaseInvalid", "api.yml is misnamed"),
         ({"10_a.yaml": "a: b\n\tc: d\n"}, "ReleaseInvalid", "10_a.yaml:2: not valid YAML"),
+        (FILES | {"40_b.yaml": ""}, "ReleaseInvalid", "40_b.yaml is empty"),
         ({"README.md": ""}, "ReleaseInvalid", "no objects"),
         ({"10_a.yaml": "#" * 2**20 + "\n"}, "ReleaseTooLarge", "larger than the limit"),
     ],
-    ids=["kind", "name", "syntax", "empty", "size"],
+    ids=["kind", "name", "syntax", "blank", "empty", "size"],
 )
 def test_push_and_pull_refuse_the_same(sandbox, refused, odd, files, reason, message):
     folder = write_release(sandbox.path("release"), files)

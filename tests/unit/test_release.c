@@ -153,7 +153,7 @@ TEST(objects_are_ordered_and_stripped)
              OBJECT("batch/v1", "Job", "metadata: {name: a}, status: {}")          //
              "- " OBJECT("v1", "Service", "metadata: {name: a}"));
     add_file(&files, "05_b.yaml", MAP("name: a"));
-    add_file(&files, "30_empty.yaml", "");
+    add_file(&files, "30_empty.yaml", "# nothing yet\n");
     struct refusal refusal;
     struct release *release = must(release_read(&files, "v1.2.3", &refusal));
     AUTO_BUF struct buf seen = { 0 };
@@ -178,7 +178,7 @@ TEST(objects_are_checked)
         { WITH_SPEC("v1", "\"\\e[2J\"", ""), "the kind \\x1b[2J" },
     };
     static const char *const invalid[][2] = {
-        { "", "no objects" },
+        { "# nothing\n", "no objects" },
         { "a: [\n", "10_a.yaml:2: not valid YAML" },
         { "- a\n", "must be one object" },
         { "kind: ConfigMap\n", "needs an apiVersion" },
