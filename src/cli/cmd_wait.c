@@ -126,8 +126,7 @@ static int run(const struct arguments *arguments, struct error *err)
     if (target_parse(&arguments->words, &target, err) < 0)
         return MISUSE;
     if (target.names.count != 1)
-        return misuse(err, "name one object with its kind, as %s/NAME or KIND/%s", target.resource,
-                      target.resource);
+        return misuse(err, "name one object with its kind, as KIND/NAME");
     const struct kind *kind = session_open_for(&session, &options.kube, target.resource, err);
     if (!kind)
         return -1;

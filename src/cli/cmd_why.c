@@ -157,8 +157,7 @@ static int run(const struct arguments *arguments, struct error *err)
         operator_flags_check(&options.choice, err) < 0)
         return MISUSE;
     if (target.names.count != 1)
-        return misuse(err, "name one resource with its kind, as %s/NAME or RESOURCE/%s",
-                      target.resource, target.resource);
+        return misuse(err, "name one resource with its kind, as RESOURCE/NAME");
     const struct kind *kind = session_open_for(&session, &options.kube, target.resource, err);
     if (!kind)
         return -1;

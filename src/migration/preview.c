@@ -381,11 +381,13 @@ json_t *migration_preview(struct kube *kube, struct discovery *discovery, const 
     migration_spec_read(&preview.spec, object);
     preview.tracker = migration_track(kube, discovery, object, &observer);
     const struct migration_view *view = await_view(&preview);
+    /* The originals may be known although the rest is not. */
+    size_t total = (view ? view : migration_view(preview.tracker))->originals->count;
+    json_object_set_new(preview.result, "total", json_integer((json_int_t)total));
     if (view) {
         MAP_FOREACH (const struct cached *, original, view->originals)
             vec_push(&keys, xstrdup(original->key));
         strings_sort(&keys);
-        json_object_set_new(preview.result, "total", json_integer((json_int_t)keys.count));
         preview_whole(&preview, view);
     }
     for (size_t at = 0; at < keys.count; at += BATCH)

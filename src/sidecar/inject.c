@@ -226,7 +226,7 @@ static int inject_workload(struct injection injection, struct error *err)
     json_t *workload = injection.workload;
     injection.pod = json_at(workload, "spec.template.spec");
     if (!is_dns_subdomain(name_of(workload)))
-        return fail(err, "it needs a valid metadata.name");
+        return fail(err, "give it a valid metadata.name; " DNS_LABEL_RULE);
     if (pod_check(injection.pod, err) < 0 || settle_namespace(&injection, err) < 0 ||
         !(injection.container = choose_container(&injection, err)))
         return -1;

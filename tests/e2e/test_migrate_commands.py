@@ -137,6 +137,15 @@ def test_plan_names_what_it_cannot_read(baton, api, old, new, cluster):
     output = baton("migrate", "plan", "-f-", input=text, kubeconfig=limited, status=1).stdout
     assert any("KindNotChecked" in line and "secrets" in line for line in output.splitlines())
     assert "does not serve v9" in output
+    assert "0 old resources" not in output
+
+
+def test_plan_counts_the_old_resources_before_the_new_crd_is_there(baton, api, old, new):
+    make(api, old, "a")
+    early = migration(old, new)
+    early["spec"]["to"]["group"] = "later.example.com"
+    output = baton("migrate", "plan", "-f-", input=yaml.safe_dump(early), status=1).stdout
+    assert "1 old resource in all:\n  Obstacle (UnknownKind)" in output
 
 
 GOOD = """\
