@@ -55,12 +55,15 @@ def chart(figures: list[Figure]) -> str:
         y = top + row * index
         length = max(1.0, unit * min(figure.ratio, widest))
         mark = left + unit * min(figure.target or 0, widest)
-        label = escape(figure.measure) + (" ↑" if figure.better == "higher" else "")
-        colour = "#3b7dbf" if figure.met else "#e08a2e"
+        label = escape(figure.measure.replace("`", "")) + (
+            " ↑" if figure.better == "higher" else ""
+        )
+        colour = "#3b7dbf" if figure.met else "#d2700a"
         parts += [
             f'<text x="{left - 10}" y="{y + 15}" text-anchor="end">{label}</text>',
             f'<rect x="{left}" y="{y + 3}" width="{length:.1f}" height="16" fill="{colour}"/>',
             f'<path d="M{mark:.1f} {y}v22" stroke="black" stroke-width="2"/>',
-            f'<text x="{width - 10}" y="{y + 15}" text-anchor="end">{number(figure.ratio)}</text>',
+            f'<text x="{width - 10}" y="{y + 15}" text-anchor="end" fill="{colour}">'
+            f"{number(figure.ratio)}</text>",
         ]
     return "\n".join([*parts, "</svg>"]) + "\n"
