@@ -87,7 +87,7 @@ static json_t *plan_one(const struct session *session, const json_t *draft, stru
                                          json_printable(refusal.message)));
     size_t total = (size_t)json_integer_at(plan, "total");
     /* An obstacle may be that they could not be counted. */
-    if (!options.output && (total || !has_items(plan)))
+    if (!options.output && (total || !json_array_size(json_at(plan, "obstacles"))))
         print_line("%zu old resource%s in all%s", total, plural(total),
                    has_items(plan) ? ":" : ".");
     report_items(report, plan, true);

@@ -134,9 +134,11 @@ static void add_obstacle(json_t *obstacles, const struct account *account,
 int controller_check_rights(struct kube *kube, const char *part, const struct vec *kinds,
                             json_t *obstacles, struct error *err)
 {
-    json_auto_t *binding = object_get(kube, &kind_cluster_role_binding, NULL, OPERANDS_ROLE, err);
+    json_auto_t *binding = NULL;
+    if (object_find(kube, &kind_cluster_role_binding, NULL, OPERANDS_ROLE, &binding, err) < 0)
+        return -1;
     if (!binding)
-        return err->status ? -1 : fail(err, "%s; " INSTALL_AGAIN, err->message);
+        return fail(err, "the ClusterRoleBinding " OPERANDS_ROLE " is not found; " INSTALL_AGAIN);
     struct account account = { .kube = kube };
     json_t *subject;
     size_t index;

@@ -1,5 +1,6 @@
 #include "cli/schema.h"
 
+#include <math.h>
 #include <regex.h>
 
 #include "base/text.h"
@@ -81,13 +82,19 @@ static int unknown_field(const char *name, const json_t *schema, struct error *e
                            : fail(err, "unknown field; remove it");
 }
 
+/* The API server also takes 10.0 for an integer. */
+static bool is_whole(const json_t *value)
+{
+    return json_is_number(value) && trunc(json_number_value(value)) == json_number_value(value);
+}
+
 static const char *type_of(const json_t *value)
 {
     return json_is_object(value)    ? "object"
            : json_is_array(value)   ? "array"
            : json_is_string(value)  ? "string"
            : json_is_boolean(value) ? "boolean"
-           : json_is_integer(value) ? "integer"
+           : is_whole(value)        ? "integer"
                                     : "number";
 }
 

@@ -138,10 +138,6 @@ static int add_file(struct reading *reading, const struct release_file *file)
                        "%.*s is misnamed; call it NN_name.yaml, with two digits for its level and "
                        "a name of letters, digits, '.', '_' and '-'",
                        MAX_FILE_NAME, file->name);
-    /* As a failed export leaves it. Its component would be pruned. */
-    if (!span_trim(buf_span(&file->content)).size)
-        return fail_as(reading->refusal, "ReleaseInvalid",
-                       "%s is empty; write it again, or remove it", file->name);
     AUTO(yaml_stream_free) struct yaml_stream stream = { 0 };
     struct error err;
     if (yaml_read_all_sharing(buf_span(&file->content), file->name, &reading->expanded, &stream,
@@ -150,6 +146,10 @@ static int add_file(struct reading *reading, const struct release_file *file)
                        reading->expanded > YAML_MAX_EXPANSION ? "ReleaseTooLarge"
                                                               : "ReleaseInvalid",
                        "%s", err.message);
+    /* As a failed export leaves it. Its component would be pruned. */
+    if (!stream.documents.count && !span_contains(buf_span(&stream.text), "#"))
+        return fail_as(reading->refusal, "ReleaseInvalid",
+                       "%s is empty; write it again, or remove it", file->name);
     VEC_FOREACH (const struct yaml_document *, document, &stream.documents)
         if (add_document(reading, file->name, document->value) < 0)
             return fail_in(&reading->refusal->error, "%s:%zu", file->name, first_line(document));

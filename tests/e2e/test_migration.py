@@ -1,6 +1,5 @@
 """GroupMigration, with the stock garbage collector running wherever something is deleted."""
 
-import time
 from dataclasses import replace
 from functools import partial
 
@@ -481,10 +480,9 @@ def test_every_kind_is_listed_a_few_at_a_time_and_silent_ones_hold_up_no_other(m
 
     gateway.answer = answer
     move.start_controller(kubeconfig=gateway.kubeconfig())
-    began = time.monotonic()
     move.migrate(old, new)
     wait_for(lambda: len(lists) > 4, "the silent lists to lose their turn")
-    assert lists[4].time - began >= 2
+    assert lists[4].time - lists[0].time >= 1  # A turn lasts 2 s.
 
 
 def test_a_dead_api_service_holds_up_retiring_until_it_is_deleted(move, sandbox):

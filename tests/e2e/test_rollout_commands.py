@@ -143,7 +143,7 @@ def test_flags_and_leases_make_the_spec(sandbox, cluster, api, baton, stage, nam
 
     assert 'spec.wave: unknown field; did you mean "waves"?' in from_file(1, wave=1).stderr
     assert "cannot shrink" in from_file(1, waves=[{"count": 2}, {"count": 1}, waves[-1]]).stderr
-    from_file(0, to="red")
+    from_file(0, to="red", maxInFlight=float(spec["maxInFlight"]))
     assert api.get(ROLLOUTS, name)["spec"] == spec | {"to": "red"}
 
     listed = sandbox.kubectl("get", "opro", "-oyaml", kubeconfig=cluster.admin).stdout

@@ -179,6 +179,7 @@ TEST(objects_are_checked)
     };
     static const char *const invalid[][2] = {
         { "# nothing\n", "no objects" },
+        { "\ufeff---\r\n", "is empty" },
         { "a: [\n", "10_a.yaml:2: not valid YAML" },
         { "- a\n", "must be one object" },
         { "kind: ConfigMap\n", "needs an apiVersion" },
