@@ -274,7 +274,7 @@ static void on_leases_end(void *arg)
 static void watch_resources(struct move *move)
 {
     static const struct watch_handler handler = { on_list_begin, on_resource, on_list_end,
-                                                  on_watch_failed };
+                                                  on_watch_failed, NULL };
     const struct move_request *request = &move->request;
     const char *only = request->names->count == 1 ? request->names->items[0] : NULL;
     AUTO_FREE char *fields = only ? format("metadata.name=%s", only) : NULL;
@@ -287,7 +287,8 @@ static void watch_resources(struct move *move)
 
 static void watch_leases(struct move *move)
 {
-    static const struct watch_handler handler = { on_leases_begin, on_lease, on_leases_end, NULL };
+    static const struct watch_handler handler = { on_leases_begin, on_lease, on_leases_end, NULL,
+                                                  NULL };
     AUTO_FREE char *labels = format(OPERATOR_LABEL "=%s", move->view->name);
     struct watch_options options = { .kind = &kind_lease,
                                      .namespace = move->view->namespace,

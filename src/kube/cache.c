@@ -120,11 +120,17 @@ static void on_failed(const struct error *err, void *arg)
     cache->handler.changed(NULL, false, cache->arg);
 }
 
+static void on_resumed(void *arg)
+{
+    struct cache *cache = arg;
+    cache->handler.changed(NULL, false, cache->arg);
+}
+
 struct cache *cache_new(struct kube *kube, const struct watch_options *options,
                         const struct cache_handler *handler, void *arg)
 {
-    static const struct watch_handler watching = { on_list_begin, on_object, on_list_end,
-                                                   on_failed };
+    static const struct watch_handler watching = { on_list_begin, on_object, on_list_end, on_failed,
+                                                   on_resumed };
     struct cache *cache = NEW(struct cache);
     *cache = (struct cache){ *handler,
                              arg,

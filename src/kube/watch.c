@@ -261,10 +261,12 @@ static bool on_head(const struct kube_reply *reply, void *arg)
     if (!kube_ok(reply))
         return false;
     watch->answered = true;
-    if (!watch->listing)
+    if (!watch->listing && watch->failing) {
         watch->failing = false;
-    else if (!watch->next_page)
+        notify(watch, watch->handler.resumed);
+    } else if (watch->listing && !watch->next_page) {
         notify(watch, watch->handler.list_begin);
+    }
     return true;
 }
 
@@ -451,7 +453,7 @@ int watch_list(struct kube *kube, const struct watch_options *options,
                const struct watch_handler *handler, void *arg, struct error *err)
 {
     static const struct watch_handler relay = { one_list_begin, one_list_object, one_list_end,
-                                                one_list_failed };
+                                                one_list_failed, NULL };
     struct watch_options once = *options;
     once.list_only = true;
     struct one_list list = { .handler = handler, .arg = arg, .err = err };

@@ -33,6 +33,8 @@ struct watch_handler {
     void (*list_end)(void *arg);
     /* A list or a watch failed, and will be tried again. */
     void (*failed)(const struct error *err, void *arg);
+    /* After that, it watches again where it was, with no list. */
+    void (*resumed)(void *arg);
 };
 
 struct watch *watch_start(struct kube *kube, const struct watch_options *options,

@@ -387,8 +387,8 @@ static struct source *new_source(struct ledger *ledger, const struct kind *kind)
 static void add_feed(struct ledger *ledger, struct source *source, const char *namespace,
                      const char *field_selector)
 {
-    static const struct watch_handler handler = { on_list_begin, on_object, on_list_end,
-                                                  on_failed };
+    static const struct watch_handler handler = { on_list_begin, on_object, on_list_end, on_failed,
+                                                  NULL };
     struct feed *feed = NEW(struct feed);
     *feed = (struct feed){ ledger, source, xstrdup(namespace), .listing = true };
     struct watch_options options = { .kind = source->kind,

@@ -231,7 +231,7 @@ struct tenure *tenure_new(struct sidecar *sidecar, const struct tenure_handler *
 {
     static const struct lock_handler own = { on_lock_changed, decorate };
     static const struct watch_handler leases = { on_roster_begin, on_lease, on_roster_end,
-                                                 on_roster_failed };
+                                                 on_roster_failed, NULL };
     struct tenure *tenure = NEW(struct tenure);
     tenure->sidecar = sidecar;
     tenure->handler = *handler;

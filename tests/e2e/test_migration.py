@@ -485,6 +485,20 @@ def test_every_kind_is_listed_a_few_at_a_time_and_silent_ones_hold_up_no_other(m
     assert lists[4].time - lists[0].time >= 1  # A turn lasts 2 s.
 
 
+def test_it_goes_on_when_a_watch_that_failed_is_back_with_nothing_to_tell(move, sandbox):
+    old, new = move.define(), move.define()
+    move.create(old, "a")
+    gateway = Gateway(sandbox, move.cluster)
+    gateway.answer = lambda it: (
+        it.reply(503) if old.group in it.seen.path and "watch" in it.seen.query else it.forward()
+    )
+    move.start_controller(kubeconfig=gateway.kubeconfig())
+    name = move.migrate(old, new)
+    move.until_degraded(name, "CannotWatch")
+    gateway.answer = lambda it: it.forward()
+    move.until_phase(name, "Completed")
+
+
 def test_a_dead_api_service_holds_up_retiring_until_it_is_deleted(move, sandbox):
     old, new, group = move.define(), move.define(), f"{unique('dead')}.example.com"
     move.create(old, "a")

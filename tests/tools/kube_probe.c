@@ -235,8 +235,8 @@ static void on_input(evutil_socket_t fd, short what UNUSED, void *arg)
 
 static int follow(struct probe *probe, const char *resource, bool once)
 {
-    static const struct watch_handler handler = { on_list_begin, on_object, on_list_end,
-                                                  on_failed };
+    static const struct watch_handler handler = { on_list_begin, on_object, on_list_end, on_failed,
+                                                  NULL };
     if (!(probe->watching.kind = discovery_resolve(probe->discovery, resource, &probe->err)))
         return -1;
     if (once)
