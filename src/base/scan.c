@@ -93,13 +93,14 @@ const char *scan_resume(struct scan_state *state, struct span piece)
 {
     /* A copy, which the compiler can keep in registers. */
     struct scan_state now = *state;
-    const char *at = piece.data, *end = span_end(piece), *found = NULL;
-    while (at < end && !found) {
+    const char *at = piece.data, *end = span_end(piece);
+    bool ended = false;
+    while (at < end && !ended) {
         if (now.in_string) {
             if (!(at = finish_string(&now.escaped, at, end)))
                 break;
             now.in_string = false;
-            found = now.depth ? NULL : at;
+            ended = !now.depth;
             continue;
         }
         char c = *at++;
@@ -108,13 +109,13 @@ const char *scan_resume(struct scan_state *state, struct span piece)
         } else if (c == '{' || c == '[') {
             now.depth++;
             at = skip_blocks(&now, at, end);
-            found = now.depth ? NULL : at;
-        } else if ((c == '}' || c == ']') && now.depth && !--now.depth) {
-            found = at;
+            ended = !now.depth;
+        } else if ((c == '}' || c == ']') && now.depth) {
+            ended = !--now.depth;
         }
     }
     *state = now;
-    return found;
+    return ended ? at : NULL;
 }
 
 struct span scan_value(struct span text)
