@@ -150,7 +150,7 @@ def test_lost_output_is_an_error_unless_the_reader_left(sandbox):
         ("handoff w --all --to green --timeout 5", "not a duration"),
         ("status w --key-prefix a/b", "not a DNS name"),
         ("status w -o wide", "json|yaml"),
-        ("why w", "w/NAME"),
+        ("why w", "RESOURCE/NAME"),
         ("version now", "takes no arguments"),
         ("sidecar --operator o --resource w --write-kubeconfig k", "OPERATOR_OWNER_ID"),
         ("sidecar --operator o --owner-id a+b", "not a valid label value"),
