@@ -4,13 +4,33 @@
 #include "kube/yaml.h"
 #include "kube/yaml_scalar.h"
 
+/* As in kubectl, JSON's 1.0 comes back from YAML as 1. */
+static bool alike(const json_t *value, const json_t *again)
+{
+    if (json_is_real(value))
+        return json_is_number(again) && json_number_value(again) == json_real_value(value);
+    if (!json_array_size(value) && !json_object_size(value))
+        return json_equal(value, again);
+    size_t index;
+    const char *key;
+    json_t *member;
+    json_array_foreach (value, index, member)
+        if (!alike(member, json_array_get(again, index)))
+            return false;
+    json_object_foreach ((json_t *)value, key, member)
+        if (!alike(member, json_object_get(again, key)))
+            return false;
+    return json_array_size(value) == json_array_size(again) &&
+           json_object_size(value) == json_object_size(again);
+}
+
 static void round_trip(const json_t *value)
 {
     AUTO_BUF struct buf text = { 0 };
     struct error err;
     buf_add_yaml(&text, value);
     json_auto_t *again = yaml_read(buf_span(&text), "written", &err);
-    REQUIRE(json_equal(value, again));
+    REQUIRE(alike(value, again));
 }
 
 FUZZ(input)
