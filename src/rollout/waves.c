@@ -363,6 +363,12 @@ static bool plan_soaking(struct survey *survey, int64_t number)
             round_deadline(round, end);
         /* A Lease outlives a crash for a while, so only a renewal after the soak shows life. */
         bool renewed = !owner || pass->wall - (pass->now - owner->lease.renewed_at) >= end;
+        if (pass->wall >= end && !renewed && !survey->awaited)
+            round_say(round, "Soaking",
+                      "wave %d of %zu: soaked for %s; waiting for %s to renew its Lease, which "
+                      "shows that it still runs",
+                      (int)number, round->spec->wave_count,
+                      format_duration(survey->wave->soak).text, round->spec->to);
         if (pass->wall < end || !renewed || survey->awaited > survey->awaited_since_soak_end)
             return false;
     }

@@ -251,6 +251,18 @@ TEST(a_crash_that_the_lease_outlives_does_not_pass_the_soak)
     assert_int_equal(json_integer_at(fleet.object, "status.wave"), 1);
 }
 
+TEST(a_soak_that_is_over_says_that_it_waits_for_a_renewal)
+{
+    FLEET(fleet);
+    run_for(&fleet, 20 * SECOND);
+    fleet.green_runs = false;
+    run_for(&fleet, 5 * SECOND);
+    const json_t *shown = status_find_condition(json_at(fleet.object, "status"), "Progressing");
+    assert_string_equal(json_string_at(shown, "message"),
+                        "wave 1 of 3: soaked for 20s; waiting for green to renew its Lease, which "
+                        "shows that it still runs");
+}
+
 TEST(what_was_sick_before_moves_last_and_is_not_blamed)
 {
     FLEET(fleet);
@@ -338,6 +350,7 @@ int main(void)
         cmocka_unit_test(steady_changes_to_moved_resources_do_not_hold_a_wave),
         cmocka_unit_test(a_resource_that_flaps_fails_the_soak),
         cmocka_unit_test(a_crash_that_the_lease_outlives_does_not_pass_the_soak),
+        cmocka_unit_test(a_soak_that_is_over_says_that_it_waits_for_a_renewal),
         cmocka_unit_test(what_was_sick_before_moves_last_and_is_not_blamed),
         cmocka_unit_test(only_a_retry_restarts_an_aborted_rollout),
         property_test(any_order_of_events_ends_with_one_version_and_spares_what_is_pinned),
