@@ -13,6 +13,7 @@ from harness.controller import Controller, Installation
 from harness.keys import KEYS
 from harness.resources import Resource
 from harness.sandbox import Sandbox
+from harness.sidecar import TEST_TIMINGS
 from harness.stage import Stage
 
 BARE = "three bare patches each"
@@ -31,7 +32,9 @@ def there_and_back(rig: Rig, installation: Installation, kind: Resource, namespa
     cluster = installation.cluster
     with Sandbox(rig.sandbox.path("trip")) as sandbox:
         sandbox.callback(installation.clear)
-        stage = Stage(sandbox, cluster, namespace, kind, log_level=None, quiet_period=None)
+        # Baton's defaults, not the tests': a wave ends only after a renewal of the Lease.
+        defaults = dict.fromkeys(TEST_TIMINGS)
+        stage = Stage(sandbox, cluster, namespace, kind, log_level=None, **defaults)
         for owner in ("blue", "green"):
             sidecar = stage.sidecar(owner)
             start_peer_controller(sandbox, sidecar.kubeconfig, namespace, kind)
