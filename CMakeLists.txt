@@ -36,29 +36,34 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET libcurl>=7.80 libevent_core>=2.1.12 libevent_extra
-                  libevent_openssl openssl>=3 jansson>=2.14 yaml-0.1)
+                  libevent_openssl libnghttp2 openssl>=3 jansson>=2.14 yaml-0.1)
 
-# The manifests that `baton install` prints, as the table that src/cli/deploy.h declares.
-file(GLOB manifests CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/deploy
-     deploy/*.yaml deploy/agent/*.yaml deploy/crds/*.yaml deploy/rbac/*.yaml)
-set(entries "")
-foreach(manifest ${manifests})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS deploy/${manifest})
-  file(READ deploy/${manifest} bytes HEX)
-  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
-  string(APPEND entries "    { \"${manifest}\", \"${bytes}\" },\n")
-endforeach()
-file(CONFIGURE OUTPUT deploy_files.c CONTENT [[
-#include "cli/deploy.h"
-const struct deploy_file deploy_files[] = {
+# embed_files(TABLE FOLDER GLOB...) writes TABLE.c, a table of base/embedded.h with those files.
+function(embed_files table folder)
+  list(TRANSFORM ARGN PREPEND ${folder}/)
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/${folder} ${ARGN})
+  set(entries "")
+  foreach(name ${files})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name})
+    file(READ ${folder}/${name} bytes HEX)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+    string(APPEND entries "    { \"${name}\", \"${bytes}\" },\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${table}.c CONTENT [[
+#include "base/embedded.h"
+const struct embedded_file @table@[] = {
 @entries@    { 0 },
 };
 ]] @ONLY)
+endfunction()
+embed_files(deploy_files deploy *.yaml agent/*.yaml crds/*.yaml rbac/*.yaml)
+embed_files(profile_files profiles *.yaml)
 
 # Everything but main(), for the program and the tests to link.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
-add_library(baton-core STATIC ${sources} ${PROJECT_BINARY_DIR}/deploy_files.c)
+add_library(baton-core STATIC ${sources} ${PROJECT_BINARY_DIR}/deploy_files.c
+                              ${PROJECT_BINARY_DIR}/profile_files.c)
 target_include_directories(baton-core PUBLIC include src)
 target_link_libraries(baton-core PUBLIC PkgConfig::LIBS Threads::Threads m)
 
@@ -68,7 +73,7 @@ add_custom_command(TARGET baton POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E create_symlink baton kubectl-baton)
 
 # libbaton. Only what the public headers declare is visible, and only what that needs is linked.
-set(library_sources src/handoff/ownership.c src/gate/library.c)
+set(library_sources src/handoff/ownership.c src/gate/library.c src/gate/library_options.c)
 add_library(baton-library SHARED ${library_sources})
 set_target_properties(baton-library PROPERTIES OUTPUT_NAME baton VERSION ${PROJECT_VERSION}
                                                SOVERSION 0 EXPORT_NAME baton)
@@ -76,7 +81,8 @@ target_include_directories(baton-library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOUR
 target_link_libraries(baton-library PRIVATE baton-core)
 set(symbol_versions ${PROJECT_SOURCE_DIR}/packaging/libbaton.map)
 set_target_properties(baton-library PROPERTIES LINK_DEPENDS ${symbol_versions})
-target_link_options(baton-library PRIVATE LINKER:--as-needed
+# It stays loaded, as jansson and libcurl keep pointers to its allocation functions.
+target_link_options(baton-library PRIVATE LINKER:--as-needed LINKER:-z,nodelete
                     LINKER:--version-script=${symbol_versions})
 
 include(packaging/install.cmake)
@@ -102,7 +108,7 @@ if(BUILD_TESTING)
   # ThreadSanitizer needs all of the code built for it, and mixes with no other sanitizer.
   set(threaded_sources ${sources})
   list(FILTER threaded_sources INCLUDE REGEX
-       "/src/(base/|kube/|runtime/(keeper|upgradeable|metrics)|gate/library)")
+       "/src/(base/|yaml/|kube/|runtime/metrics|gate/(client|condition|library|options))")
   add_executable(gate_probe_tsan tests/tools/gate_probe.c ${threaded_sources})
   set_target_properties(gate_probe_tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
   target_include_directories(gate_probe_tsan PRIVATE include src)
@@ -119,6 +125,10 @@ if(BUILD_TESTING)
     target_link_libraries(${name} PRIVATE baton-core PkgConfig::CMOCKA)
     add_test(NAME ${name} COMMAND ${name})
   endforeach()
+  foreach(allocator malloc calloc realloc strdup vasprintf tsearch)
+    target_link_options(test_gate_memory PRIVATE LINKER:--wrap=${allocator})
+  endforeach()
+  target_link_options(test_gate_memory PRIVATE LINKER:--wrap=__vasprintf_chk)
   # Programs that the end-to-end tests run.
   file(GLOB tools CONFIGURE_DEPENDS tests/tools/*.c)
   foreach(source ${tools})

@@ -4,9 +4,12 @@
 # make image      leave an OCI image in dist/, with no container engine
 # make test       run the unit and end-to-end tests (T=EXPR: only the matching end-to-end tests)
 # make interop    hand off between real controller-runtime and kopf operators (needs Go and PyPI)
+# make catalogue  roll out bad and odd-looking versions with the default settings (T=EXPR: only those)
+# make operators  upgrade real operators between two releases (T=NAME: only that one; WITHOUT=EXPR; needs Go)
+# make vm-test    run Baton's image on real kubelets in two emulated machines (T=EXPR; needs root and Go)
 # make package-test   build both from a clone, unpack them and use them
 # make fuzz       fuzz each parser for a few seconds (SECONDS=N each; T=NAME: only that target)
-# make model      check the Spin model of handoff
+# make model      check the Spin models of handoff and restarts
 # make chaos      judge the promises under random faults (FAULTS=1000, SEED=N, T=KIND of work)
 # make churn      see that memory and descriptors stay flat under load (MINUTES=60)
 # make demo       roll 200 Deployments over to a newer controller manager, in waves
@@ -32,7 +35,7 @@ configure = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 	-DBATON_WERROR=$(if $(filter 1,$(WERROR)),ON,OFF)
 sanitizers := address,undefined
 
-.PHONY: all install package image test interop package-test
+.PHONY: all install package image test interop catalogue operators vm-test package-test
 .PHONY: fuzz model chaos churn demo bench bundle lint format clean
 .NOTPARALLEL:
 
@@ -46,7 +49,7 @@ all:
 	$(build)
 
 # What is shipped has no sanitizers, and its folders do not get the builder's umask.
-install package image: sanitize :=
+install package image vm-test: sanitize :=
 package: override PREFIX := /usr
 
 install:
@@ -78,6 +81,22 @@ interop: all
 	@scripts/install-interop.sh >/dev/null
 	$(PYTHON) -m pytest -n 2 $(if $(T),-k '$(T)') tests/interop
 
+# In two runs, because all entries at once can starve each other's operators on two cores.
+catalogue: all
+	@scripts/install-packages.sh cluster test
+	@scripts/install-kubernetes.sh
+	$(PYTHON) -m pytest -k '$(or $(T),test_bad_version)' tests/catalogue
+	$(if $(T),,$(PYTHON) -m pytest -k 'not test_bad_version' tests/catalogue)
+
+operators: all
+	@scripts/install-packages.sh cluster test operators
+	@scripts/install-operators.sh '$(T)'
+	$(PYTHON) -m pytest -k '$(or $(T),test)$(if $(WITHOUT), and not ($(WITHOUT)))' tests/operators
+
+vm-test: image
+	@scripts/install-packages.sh cluster test interop vm
+	$(PYTHON) -m pytest -s $(if $(T),-k '$(T)') tests/vm
+
 package-test:
 	@scripts/install-packages.sh build package image cluster test package-test
 	@scripts/install-kubernetes.sh tools
@@ -96,7 +115,7 @@ model:
 	@tests/model/run.sh
 
 chaos: all
-	@scripts/install-packages.sh cluster test
+	@scripts/install-packages.sh cluster test operators
 	@scripts/install-kubernetes.sh
 	@PYTHONPATH=tests $(PYTHON) -m chaos.campaign \
 		$(FAULTS:%=--faults %) $(SEED:%=--seed %) $(T:%=--work %)

@@ -81,6 +81,13 @@ def zones() -> Tree:
     return tree
 
 
+def utf16_converter() -> Tree:
+    """What iconv() loads at run time to read a file in UTF-16."""
+    files = output("dpkg-query", "--listfiles", "libc6").splitlines()
+    wanted = ("/gconv/UTF-16.so", "/gconv/gconv-modules")
+    return {file: Entry(Path(file).read_bytes()) for file in files if file.endswith(wanted)}
+
+
 def public_authorities() -> bytes:
     """Not the builder's own bundle, which has whatever its administrator has added."""
     files = sorted(Path("/usr/share/ca-certificates/mozilla").glob("*.crt"))
@@ -117,6 +124,7 @@ def root_filesystem(program: Path) -> Tree:
         "/etc/ssl/certs/ca-certificates.crt": Entry(public_authorities()),
         "/tmp": Entry(mode=0o1777, kind=tarfile.DIRTYPE),
         **zones(),
+        **utf16_converter(),
         **provenance(packages),
     }
 

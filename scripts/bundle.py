@@ -73,7 +73,7 @@ def take_service_version(objects: list[Object], version: str) -> Object:
     metadata, spec = deployment["metadata"], deployment["spec"]
     image = spec["template"]["spec"]["containers"][0]["image"]
     strategy = {
-        # OLM gives each of these OPERATOR_CONDITION_NAME, and the rights that the gate needs.
+        # OLM gives each of these OPERATOR_CONDITION_NAME, and the permissions that the gate needs.
         "deployments": [{"name": metadata["name"], "label": metadata["labels"], "spec": spec}],
         "permissions": take_permissions(objects, "Role"),
         "clusterPermissions": take_permissions(objects, "ClusterRole"),

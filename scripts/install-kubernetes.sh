@@ -2,13 +2,13 @@
 # Links the programs of the test cluster into ${XDG_CACHE_HOME:-~/.cache}/baton/{current,previous}.
 # Each comes from KUBEBUILDER_ASSETS or PATH if its version is right, else from conda-forge if a
 # conda client is present, else from its makers' release.
-# With the argument "tools", it also links helm and promtool into baton/tools.
+# With the argument "tools", it also links helm, prometheus and promtool into baton/tools.
 set -euo pipefail
 
 readonly CURRENT=1.34.3 PREVIOUS=1.33.4 ETCD_RELEASE=3.6.4 HELM=4.2.0 PROMETHEUS_RELEASE=3.5.0
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/baton
 
-# suits PATH VERSION. Any etcd from 3.4 on will do, and any promtool.
+# suits PATH VERSION. Any etcd from 3.4 on will do, and any prometheus or promtool.
 suits() {
     local path=$1 version=$2
     [[ -f $path && -x $path ]] || return 1
@@ -16,7 +16,7 @@ suits() {
     etcd) [[ $("$path" --version 2>/dev/null) =~ Version:\ 3\.([4-9]|[1-9][0-9])\. ]] ;;
     kubectl) [[ $("$path" version --client 2>/dev/null) =~ Client\ Version:\ v"$version"([^0-9]|$) ]] ;;
     helm) [[ $("$path" version --short 2>/dev/null) =~ ^v"$version"([^0-9]|$) ]] ;;
-    promtool) "$path" --version &>/dev/null ;;
+    prometheus | promtool) "$path" --version &>/dev/null ;;
     *) [[ $("$path" --version 2>/dev/null) =~ v"$version"([^0-9]|$) ]] ;;
     esac
 }
@@ -36,8 +36,8 @@ find_installed() {
 from_conda_forge() {
     local program=$1 version=$2 client packages
     client=$(type -P micromamba mamba conda | head -n 1) || true
-    # Its prometheus has no promtool.
-    [[ $client && $program != promtool ]] || return 1
+    # Its prometheus has no promtool, so both come from the system's packages.
+    [[ $client && $program != prom* ]] || return 1
     packages=("kubernetes-server=$version")
     [[ $version != "$CURRENT" ]] || packages+=("kubernetes-client=$version" etcd)
     [[ $program != helm ]] || packages=("kubernetes-helm=$version")
@@ -48,18 +48,18 @@ from_conda_forge() {
 }
 
 # The package is unpacked and not installed, since installing it would start a server.
-promtool_from_apt() (
-    local options
+from_apt() (
+    local program=$1 options
     type -P apt-get >/dev/null && work=$(mktemp -d) && cd "$work" || return 1
     trap 'rm -rf "$work"' EXIT
-    echo "Unpacking promtool from the system's packages" >&2
+    echo "Unpacking $program from the system's packages" >&2
     options=(-qq -o "Dir::State::Lists=$work" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
     apt-get "${options[@]}" update >&2
-    # Newer systems give it a package of its own.
-    { apt-get "${options[@]}" download promtool 2>/dev/null ||
+    # Newer systems give promtool a package of its own.
+    { apt-get "${options[@]}" download "$program" 2>/dev/null ||
         apt-get "${options[@]}" download prometheus; } >&2 &&
         dpkg-deb --extract ./*.deb . &&
-        install -D usr/bin/promtool "$cache/apt/promtool" && echo "$cache/apt/promtool"
+        install -D "usr/bin/$program" "$cache/apt/$program" && echo "$cache/apt/$program"
 )
 
 # download URL CHECKSUMS_URL FILE. The checksums are either one bare sum or a sha256sum listing.
@@ -97,10 +97,10 @@ from_release() {
         url=https://get.helm.sh/helm-v$version-linux-$arch.tar.gz
         unpack "$url" "$url.sha256sum" "$folder" "linux-$arch/helm"
         ;;
-    promtool)
+    prometheus | promtool)
         name=prometheus-$version.linux-$arch
         url=https://github.com/prometheus/prometheus/releases/download/v$version
-        unpack "$url/$name.tar.gz" "$url/sha256sums.txt" "$folder" "$name/promtool"
+        unpack "$url/$name.tar.gz" "$url/sha256sums.txt" "$folder" "$name/$program"
         ;;
     *)
         url=https://dl.k8s.io/release/v$version/bin/linux/$arch/$program
@@ -116,7 +116,7 @@ link() {
     [[ ! -x $folder/$program ]] || return 0
     if ! path=$(find_installed "$program" "$version" ||
         { from_conda_forge "$program" "$version" && find_installed "$program" "$version"; } ||
-        { [[ $program == promtool ]] && promtool_from_apt; } ||
+        { [[ $program == prom* ]] && from_apt "$program"; } ||
         from_release "$program" "$version"); then
         echo "Cannot get $program for release $version." \
             "Put it on PATH or in the folder that KUBEBUILDER_ASSETS names." >&2
@@ -143,5 +143,6 @@ provide current "$CURRENT" kube-apiserver kube-controller-manager kube-scheduler
 provide previous "$PREVIOUS" kube-apiserver kube-controller-manager kube-scheduler
 if [[ ${1:-} == tools ]]; then
     link "$cache/tools" "$HELM" helm
+    link "$cache/tools" "$PROMETHEUS_RELEASE" prometheus
     link "$cache/tools" "$PROMETHEUS_RELEASE" promtool
 fi

@@ -4,13 +4,15 @@ set -euo pipefail
 
 declare -A groups=(
     [build]="build-essential cmake ninja-build pkg-config libcurl4-openssl-dev libevent-dev
-             libssl-dev libjansson-dev libyaml-dev"
+             libnghttp2-dev libssl-dev libjansson-dev libyaml-dev"
     [package]="dpkg-dev file"
     [image]="ca-certificates dash python3 tzdata util-linux"
     [package-test]="bash-completion fish git man-db skopeo zsh"
     [cluster]="ca-certificates curl openssl python3 python3-yaml util-linux"
     [test]="apache2-utils docker-registry libcmocka-dev python3-pytest python3-pytest-xdist tzdata"
     [interop]="mount python3-venv"
+    [operators]="iproute2"
+    [vm]="cpio e2fsprogs iproute2 mmdebstrap qemu-system-x86"
     [fuzz]="clang libclang-rt-dev"
     [model]="build-essential spin"
     [lint]="clang-format clang-tidy git python3-venv shellcheck"

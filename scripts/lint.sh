@@ -29,12 +29,14 @@ python_tool() {
     "$venv/bin/$name" "$@"
 }
 
-# Files that the build leaves out have no flags to be checked with.
+# Files that the build leaves out have no flags to be checked with. The analyzer's default of 225,000
+# nodes for each function takes four times as long.
 tidy() {
     /usr/bin/python3 -c 'import json, sys; print(*{e["file"] for e in json.load(sys.stdin)}, sep="\n")' \
         <"$1/compile_commands.json" |
         xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy --quiet -p "$1" \
-            --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+            --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics \
+            --extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=50000}
 }
 
 vet() {
@@ -70,12 +72,15 @@ check)
     step "ruff format" python_tool ruff "$RUFF" format --quiet --diff .
     step shellcheck shellcheck "${shell_files[@]}"
     for module in "${go_modules[@]}"; do
+        # Some modules only pin another's program.
+        compgen -G "$(dirname "$module")/*.go" >/dev/null || continue
         step "go vet $module" vet "$(dirname "$module")"
     done
     if ((${#typed_python[@]})); then
         step mypy python_tool mypy "$MYPY" --ignore-missing-imports "${typed_python[@]}"
     fi
-    step clang-tidy tidy "${2:?name the build folder}"
+    step layers /usr/bin/python3 scripts/check_layers.py "${2:?name the build folder}"
+    step clang-tidy tidy "$2"
     if ((${#failed[@]})); then
         printf 'lint: %s failed\n' "${failed[@]}" >&2
         exit 1

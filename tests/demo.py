@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from harness.cluster import Cluster
 from harness.controller import Controller, Installation
+from harness.controllers import previewed_controller_manager
 from harness.programs import kubernetes_program
 from harness.resources import DEPLOYMENTS
 from harness.sandbox import Sandbox
@@ -38,20 +39,22 @@ def spread(seconds):
     return f"median {statistics.median(seconds) * 1000:.0f} ms, worst {max(seconds) * 1000:.0f} ms"
 
 
-def report(judge, changes):
+def report(checker, changes):
     """Prints the figures, and returns whether every promise held."""
     faults = {
-        "Deployments not moved": [n for n, h in judge.histories.items() if h.owners[-1] != "green"],
-        "Overlapping writers": judge.overlaps(),
-        "Changes never reconciled": judge.unreconciled(),
-        "Baton keys on ReplicaSets": judge.keys_on_children(),
-        "Objects deleted": judge.deletes(),
+        "Deployments not moved": [
+            n for n, h in checker.histories.items() if h.owners[-1] != "green"
+        ],
+        "Overlapping writers": checker.overlaps(),
+        "Changes never reconciled": checker.unreconciled(),
+        "Baton keys on ReplicaSets": checker.keys_on_children(),
+        "Objects deleted": checker.deletes(),
     }
-    writes = sum(len(history.operator_writes) for history in judge.histories.values())
+    writes = sum(len(history.operator_writes) for history in checker.histories.values())
     say(f"\nFrom the API server's audit log ({changes} changes, {writes} writes by operators):")
     for title, found in faults.items():
         say(f"  {title:<34}{len(found)}")
-    gaps = judge.gaps()
+    gaps = checker.gaps()
     first_writes = [gap.first_write for gap in gaps if gap.first_write is not None]
     say(f"  {'Gap per Deployment, no operator':<34}{spread([gap.handover for gap in gaps])}")
     say(f"  {'Until the first write by green':<34}{spread(first_writes)}")
@@ -68,20 +71,30 @@ def demo(sandbox):
     kubeconfig = cluster.kubeconfig("admin", namespace=namespace)
     scenario = Scenario(sandbox, cluster, namespace)
     flags = dict.fromkeys(TEST_TIMINGS) | {"log_level": None, "operator": OPERATOR}
+    # This controller acts only through the API. Under the hidden view it would need a restart
+    # before it could scale an old ReplicaSet of a gained Deployment to zero.
+    flags["view"] = "visible"
     terminal = {name: os.environ.get(name) for name in ("TERM", "NO_COLOR", "COLUMNS")}
 
-    def baton(*args):
-        say(f"\n$ baton {' '.join(args)}")
-        sandbox.baton(*args, kubeconfig=kubeconfig, env=terminal, stdout=None, stderr=None)
+    def baton(*args, program=()):
+        say(f"\n$ baton {' '.join(args)}{' kube-controller-manager ...' if program else ''}")
+        sandbox.baton(
+            *args, *program, kubeconfig=kubeconfig, env=terminal, stdout=None, stderr=None
+        )
 
-    say("Applying `baton install`, and starting the controller with the rights that it prints")
+    say("Applying `baton install`, and starting the controller with the permissions that it prints")
     Controller(sandbox, Installation(sandbox, cluster, "rollout", [DEPLOYMENTS]))
     say(f"Creating {COUNT} Deployments")
     names = scenario.create(COUNT)
     say(f"Starting blue: kube-controller-manager {version('blue')}, behind a sidecar")
     scenario.start("blue", **flags)
     scenario.wait_for_owner("blue")
-    say(f"Starting green: kube-controller-manager {version('green')}, behind a sidecar")
+    scenario.settle()
+    baton(
+        "preview", "--resource", str(DEPLOYMENTS), "--quiet-period", "2s", "--",
+        program=previewed_controller_manager(["deployment"]),
+    )  # fmt: skip
+    say(f"\nStarting green: kube-controller-manager {version('green')}, behind a sidecar")
     scenario.start("green", **flags)
     scenario.settle()
     baton("status", str(DEPLOYMENTS))
@@ -92,13 +105,13 @@ def demo(sandbox):
     # No pod runs here, so no Deployment becomes Available. Progressing needs only its controller.
     baton(
         "rollout", "start", OPERATOR, "--to", "green", "--waves", "1,25%,100%", "--soak", "2s",
-        "--max-in-flight", "50", "--health", "Progressing", "--watch",
+        "--settle", "1s", "--max-in-flight", "50", "--health", "Progressing", "--watch",
     )  # fmt: skip
     churn.stop()
     with suppress(AssertionError):  # What stays behind is counted in the report.
         scenario.settle(timeout=20)
     baton("status", str(DEPLOYMENTS))
-    return report(scenario.judge(), churn.changes)
+    return report(scenario.checker(), churn.changes)
 
 
 def interrupt(number, _frame):

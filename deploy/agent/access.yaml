@@ -33,7 +33,7 @@ signal:
       seccompProfile: {type: RuntimeDefault}
       # A runtime's default profile lets no signal out of the container.
       appArmorProfile: {type: Unconfined}
-# Enough for a command to enter the host with `nsenter -t 1 -m`.
+# Enough for a command to enter the host with `nsenter -t 1 -a`.
 commands:
   pod:
     hostPID: true

@@ -48,6 +48,28 @@ groups:
         annotations:
           summary: The operator in {{ $labels.namespace }}/{{ $labels.pod }} has been unable to write for 15 minutes.
           description: Its sidecar does not hold the owner's Lease. The log of baton-sidecar says why.
+      # Every sidecar of an operator counts the same resources.
+      - alert: BatonResourcesOrphaned
+        expr: max by (namespace) (baton_sidecar_orphaned_resources) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Resources of an operator in {{ $labels.namespace }} have had no living owner for 5 minutes.
+          description: Nothing reconciles them. Run `baton doctor`, which says how to hand them off.
+      - alert: BatonOperatorWithoutSidecar
+        expr: baton_sidecar_operator_without_sidecar == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The operator of {{ $labels.namespace }}/{{ $labels.pod }} also runs without a sidecar.
+          description: That instance writes every resource. Run `baton doctor` to find it, and stop it.
+      # A restart may wait out --busy-timeout, which is 10 minutes by default.
+      - alert: BatonRestartPending
+        expr: baton_sidecar_restart_pending_seconds > 30 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: The operator in {{ $labels.namespace }}/{{ $labels.pod }} has needed a restart for over 30 minutes.
+          description: Some of its writes stay refused until then. The log of baton-sidecar says why it waits.
       - alert: BatonGateFailing
         expr: (baton_gate_busy_keys > 0 and baton_gate_shut == 0) or rate(baton_gate_failures_total[5m]) > 0
         for: 10m

@@ -3,7 +3,7 @@ image: ""
 # Such as [{name: registry-login}].
 imagePullSecrets: []
 
-# The parts to run and to give rights to: rollout, migration, hosted, node.
+# The parts to run and to give permissions to: rollout, operator, migration, hosted, node.
 parts: [rollout, node]
 # The operators' kinds that the controller may read and patch, as PLURAL.GROUP.
 operatorKinds: []
@@ -21,7 +21,7 @@ agent:
   # bottlerocket:    socket
   # sentinel:        sentinelFile
   # exec:            checkCommand, prepareCommand, applyCommand
-  # sentinel, exec:  rebootCommand or rebootSignal (39 if neither is given)
+  # sentinel, exec:  rebootCommand (by default the host's `systemctl reboot`) or rebootSignal; verifyCommand
 
 # These three need the Prometheus Operator's CRDs. `labels` are what your Prometheus selects by.
 # The controller's metrics.

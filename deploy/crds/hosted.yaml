@@ -80,6 +80,35 @@ spec:
                   type: string
                   maxLength: 270
                   pattern: ^(https://)?([a-zA-Z0-9]([-.a-zA-Z0-9]*[a-zA-Z0-9])?|\[[0-9a-fA-F:.]+\])(:[0-9]{1,5})?$
+                network:
+                  description: The hosted cluster's addresses. Its two ranges cannot change once it runs.
+                  type: object
+                  properties:
+                    podCIDR:
+                      description: From /8 to /24. The default is 10.244.0.0/16.
+                      type: string
+                      pattern: ^([0-9]{1,3}[.]){3}[0-9]{1,3}/[0-9]{1,2}$
+                    serviceCIDR:
+                      description: From /12 to /28. The default is 10.96.0.0/12.
+                      type: string
+                      pattern: ^([0-9]{1,3}[.]){3}[0-9]{1,3}/[0-9]{1,2}$
+                    advertiseAddress:
+                      description: The IP address of the endpoint, for workers, if the endpoint is a name.
+                      type: string
+                      pattern: ^([0-9]{1,3}[.]){3}[0-9]{1,3}$
+                snapshots:
+                  description: The snapshots of etcd.
+                  type: object
+                  properties:
+                    keep:
+                      description: How many to keep. The default is 3.
+                      type: integer
+                      minimum: 1
+                      maximum: 50
+                    storageClassName:
+                      description: A ReadWriteMany class for their claim, when it is created. The default is etcd's own class.
+                      type: string
+                      maxLength: 253
                 progressDeadline:
                   description: A rollout that takes longer sets Degraded, and goes on.
                   type: string
@@ -126,15 +155,48 @@ spec:
                       observedGeneration: {type: integer, format: int64}
                       lastTransitionTime: {type: string, format: date-time}
                 phase:
-                  description: Pending, RollingOut, Completed, Unavailable, Blocked, Paused or Deleting.
+                  description: Pending, RollingOut, Restoring, Completed, Unavailable, Blocked, Paused or Deleting.
                   type: string
                 deadline: {type: string, format: date-time, description: "When the rollout, repair or deletion is overdue."}
                 namespace: {type: string, description: Where the control plane runs.}
+                volumes:
+                  description: The UID of each volume claim that the plane keeps data on, by its name.
+                  type: object
+                  additionalProperties: {type: string}
                 kubeconfig:
                   description: The administrator's kubeconfig, once it is published.
                   type: object
                   properties:
                     name: {type: string, description: "A Secret in this namespace, with the key kubeconfig."}
+                snapshots:
+                  description: The verified snapshots of etcd, newest first.
+                  type: array
+                  items:
+                    type: object
+                    properties: &snapshot
+                      name: {type: string, pattern: "^[0-9]{8}-[0-9]{6}$"}
+                      time: {type: string, format: date-time}
+                      image: {type: string, description: The release that it was taken under.}
+                      digest: {type: string}
+                      version: {type: string}
+                      before: {type: string, description: "The release that it was taken for, unless it was requested."}
+                      request: {type: string, description: "While it is taken, the snapshotRequest that it answers."}
+                snapshotting:
+                  description: The snapshot that is being taken.
+                  type: object
+                  properties: *snapshot
+                snapshotRequest: {type: string, description: "Set by a command, and removed by the controller."}
+                snapshotRefusal: {type: string, description: Why the last request gave no snapshot.}
+                restore:
+                  description: The restore under way. Set by a command, and removed by the controller.
+                  type: object
+                  required: [snapshot, clusterUID, requestedAt]
+                  properties:
+                    snapshot: {type: string}
+                    clusterUID: {type: string, description: "This object's, so that a copy of the status asks for nothing."}
+                    requestedAt: {type: string, format: date-time}
+                    stage: {type: string, enum: [Verifying, Stopping, Staging, Replacing]}
+                    member: {type: integer, minimum: 0, description: How many of etcd's members the stage is done with.}
                 repairingSince:
                   description: Since when a completed release has not been in place and ready.
                   type: string
@@ -174,6 +236,8 @@ spec:
                           image: {type: string, description: As the spec named it.}
                           digest: {type: string, description: What that resolved to.}
                           version: {type: string}
+                          restoredFrom: {type: string, description: The snapshot that this release began on.}
+                          restoreRequestedAt: {type: string, format: date-time}
                           startedTime: {type: string, format: date-time}
                           completionTime: {type: string, format: date-time, description: Absent while Partial.}
 ---

@@ -113,6 +113,35 @@ spec:
                   type: object
                   maxProperties: 64
                   additionalProperties: {type: string, maxLength: 317}
+                fields:
+                  description: >-
+                    How the copy's fields differ. A path is like .spec.solvers[].name, where [] stands
+                    for every item of a list. The paths of all three name fields of the old kind.
+                  type: object
+                  properties:
+                    rename:
+                      description: The new path of each field that moves.
+                      type: object
+                      maxProperties: 64
+                      additionalProperties: &path
+                        type: string
+                        maxLength: 256
+                        pattern: ^([.][-_A-Za-z0-9]+(\[])?)*[.][-_A-Za-z0-9]+$
+                    drop:
+                      description: The fields that are not copied.
+                      type: array
+                      maxItems: 64
+                      items: *path
+                    rewriteGroup:
+                      description: The fields in which the old group, or an apiVersion of it, becomes the new one.
+                      type: array
+                      maxItems: 64
+                      items: *path
+                    groups:
+                      description: What rewriteGroup replaces, and with what. The default is from.group with to.group.
+                      type: object
+                      maxProperties: 16
+                      additionalProperties: {type: string, maxLength: 253}
                 holdAnnotations:
                   description: >-
                     Annotations that pause the operators. They stay on the old resource, and are on the
@@ -120,6 +149,11 @@ spec:
                   type: object
                   maxProperties: 16
                   additionalProperties: {type: string, maxLength: 1024}
+                newOperatorStopped:
+                  description: >-
+                    Your word that the new operator does not run. Without this or holdAnnotations, a
+                    resource that has a status is not copied.
+                  type: boolean
                 waitFor:
                   description: The new operator's verdict on each resource.
                   type: object
@@ -172,6 +206,10 @@ spec:
                   description: Migrating, Waiting, Verifying, Retiring, Completed, Blocked or Paused.
                   type: string
                 deadline: {type: string, format: date-time, description: When the wait for the new operator is overdue.}
+                newOperatorStoppedAt:
+                  description: When spec.newOperatorStopped was first seen. A later write of a new resource's status refutes it.
+                  type: string
+                  format: date-time
                 counts:
                   description: Old resources. One that was deleted by hand counts as migrated and retired.
                   type: object

@@ -43,7 +43,7 @@ spec:
                 nodeSelector:
                   description: The nodes; all, if it is left out. A node that two rollouts select is the older one's.
                   type: object
-                  properties:
+                  properties: &selector
                     matchLabels:
                       description: Labels that must have these values.
                       type: object
@@ -68,6 +68,15 @@ spec:
                             type: array
                             maxItems: 256
                             items: {type: string, maxLength: 63}
+                targetVersion:
+                  description: For the provider exec, whose commands get it as BATON_TARGET_VERSION.
+                  type: string
+                  maxLength: 128
+                  pattern: ^[A-Za-z0-9][-+:~_.A-Za-z0-9]*$
+                reboot:
+                  description: Whether an update ends in a reboot. The default is Always. Never needs the provider exec.
+                  type: string
+                  enum: [Always, Never]
                 maxUnavailable:
                   description: How many may be down or cordoned, for any reason. A share rounds down, to at least 1.
                   x-kubernetes-int-or-string: true
@@ -108,6 +117,67 @@ spec:
                       maxLength: 64
                       default: UTC
                       pattern: ^[A-Za-z][-+A-Za-z0-9_]*(/[-+A-Za-z0-9_]+)*$
+                checks:
+                  description: What must hold before each node starts.
+                  type: array
+                  maxItems: 16
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [name]
+                  items:
+                    type: object
+                    required: [name]
+                    x-kubernetes-validations:
+                      - rule: has(self.prometheus) != has(self.resource)
+                        message: give a check either prometheus or resource
+                    properties:
+                      name:
+                        description: A name for messages.
+                        type: string
+                        maxLength: 63
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      interval:
+                        description: The time between two evaluations. It is at least a second.
+                        type: string
+                        maxLength: 32
+                        default: 5s
+                        pattern: ^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$
+                      prometheus:
+                        description: An instant query, of which every sample must be within the bounds.
+                        type: object
+                        required: [url, query]
+                        x-kubernetes-validations:
+                          - rule: has(self.failAbove) || has(self.failBelow)
+                            message: give failAbove, failBelow or both
+                        properties:
+                          url:
+                            description: The server, without /api/v1/query. Credentials go in the Secret.
+                            type: string
+                            maxLength: 1024
+                            pattern: ^https?://[^\s/?#@]+(/[^\s?#]*)?$
+                          query: {type: string, minLength: 1, maxLength: 4096, description: PromQL.}
+                          failAbove: {type: number, description: A sample above this fails the check.}
+                          failBelow: {type: number, description: A sample below this fails the check.}
+                          secretName:
+                            description: A Secret in the controller's namespace, with token, ca.crt or both.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      resource:
+                        description: Another resource, which must be healthy.
+                        type: object
+                        required: [name]
+                        properties:
+                          name:
+                            description: RESOURCE/NAME, such as cephclusters.ceph.rook.io/main.
+                            type: string
+                            maxLength: 600
+                            pattern: ^[^/\s]+/[^/\s]+$
+                          namespace: {type: string, maxLength: 63, description: Its namespace.}
+                          healthy:
+                            description: Expressions that must all hold. The default is Ready=True.
+                            type: array
+                            maxItems: 16
+                            items: {type: string, minLength: 1, maxLength: 512}
                 drain:
                   description: How pods are evicted.
                   type: object
@@ -121,6 +191,10 @@ spec:
                       x-kubernetes-validations: &timeout
                         - rule: self.matches('^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$') && self.matches('[1-9]')
                           message: write a duration above 0 with a unit, such as 30s, 15m or 1h30m
+                    blockingPods:
+                      description: A node is postponed while it runs a pod with these labels.
+                      type: object
+                      properties: *selector
                     deleteEmptyDirData:
                       description: Also evict pods that have an emptyDir volume.
                       type: boolean
@@ -171,7 +245,7 @@ spec:
               properties:
                 observedGeneration: {type: integer, format: int64, description: The generation that this is of.}
                 operatorVersion: {type: string, description: The version of Baton.}
-                targetVersion: {type: string, description: Always UpToDate.}
+                targetVersion: {type: string, description: "The spec's, or else UpToDate."}
                 observedVersion: {type: string, description: "The same, while no selected node has an update due."}
                 conditions:
                   description: Available, Progressing and Degraded.
@@ -210,12 +284,16 @@ spec:
                       node: {type: string}
                       uid: {type: string}
                       attempt: {type: string}
-                      stage: {type: string, description: "Preparing, Relocating, Draining, Updating, Restoring or Soaking."}
+                      stage: {type: string, description: "Preparing, Relocating, Draining, Updating, Restoring, Soaking or Held."}
                       since: {type: string, format: date-time}
                       inPlace: {type: boolean, description: The controller stays on it.}
+                      changed: {type: boolean, description: "The update has begun on the host, so it stays cordoned until it is verified."}
+                      bootID: {type: string, description: The Node's when its drain ended.}
+                      emptiedAt: {type: string, format: date-time, description: "When its last pod went, if volumes were left."}
+                      podsAccepted: {type: boolean, description: A retry has accepted it with pods that are not Ready.}
                       message: {type: string}
                 setbacks:
-                  description: Nodes that have failed, and, with retryAt, those that are put off.
+                  description: Nodes that have failed, and, with retryAt, those that are postponed.
                   type: array
                   items:
                     type: object
@@ -230,6 +308,10 @@ spec:
                   description: Nodes whose setback is to be cleared. Set by a command, and removed by the controller.
                   type: array
                   items: {type: string}
+                lastNodeEndedAt:
+                  description: When a node last gave up its slot. Only checks that were asked since then count.
+                  type: string
+                  format: date-time
                 rollCall:
                   description: When the other agents were asked to check again, before the controller's own node.
                   type: string
@@ -282,6 +364,12 @@ spec:
                   description: Wait only checks. Prepare may not disturb the node. Update applies and reboots.
                   type: string
                   enum: [Wait, Prepare, Update]
+                targetVersion:
+                  description: The NodeRollout's.
+                  type: string
+                  maxLength: 128
+                  pattern: ^[A-Za-z0-9][-+:~_.A-Za-z0-9]*$
+                reboot: {type: string, enum: [Always, Never], description: The NodeRollout's.}
                 attempt: {type: string, maxLength: 64, description: "Names one try, which reboots at most once."}
                 rollCall: {type: string, maxLength: 64, description: "When this changes, the agent checks again."}
             status:
@@ -290,6 +378,12 @@ spec:
               properties:
                 observedGeneration: {type: integer, format: int64, description: The generation that it has seen.}
                 rollCall: {type: string, maxLength: 64, description: The last that a finished check has answered.}
+                checkedFor:
+                  description: The spec's targetVersion and reboot when the last finished check began.
+                  type: object
+                  properties:
+                    targetVersion: {type: string, maxLength: 128}
+                    reboot: {type: string, maxLength: 16}
                 provider: {type: string, maxLength: 64, description: "bottlerocket, sentinel or exec."}
                 bootID: {type: string, maxLength: 128, description: The boot in which this was written.}
                 updateAvailable: {type: boolean, description: Left out while it is not known.}
@@ -299,7 +393,7 @@ spec:
                 step:
                   description: Each that ends in -ing is written before its command runs.
                   type: string
-                  enum: [Preparing, Prepared, Applying, Rebooting, Rebooted, Failed]
+                  enum: [Preparing, Prepared, Applying, Verifying, Rebooting, Rebooted, Updated, Failed]
                 reason: {type: string, maxLength: 64, description: "Why it failed: PrepareFailed, ApplyFailed or RolledBack."}
                 rebootFrom: {type: string, maxLength: 128, description: The boot in which the update was applied.}
                 updatedFrom: {type: string, maxLength: 128, description: The version that the host had then.}

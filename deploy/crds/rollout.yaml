@@ -176,23 +176,36 @@ spec:
                         description: After the soak, wait for `baton rollout promote`.
                         type: boolean
                 maxInFlight:
-                  description: How many resources may be moving, or moved and not yet healthy, at once.
+                  description: How many resources may be moving or recovering at once, in either direction.
                   type: integer
                   minimum: 1
                   maximum: 100
                   default: 10
                 health:
-                  description: When a resource is healthy. The default is the condition Ready.
+                  description: When a resource is healthy. The default is what the profile says, or else Ready.
                   type: object
                   default: {}
                   x-kubernetes-validations:
                     - rule: "!(has(self.condition) && has(self.path))"
                       message: give a condition or a path, not both
+                    - rule: "!has(self.healthy) || !(has(self.condition) || has(self.path))"
+                      message: healthy replaces condition and path; give only one of the three
                     - rule: has(self.path) == has(self.equals)
                       message: "path and equals go together, as in path: .status.phase, equals: Running"
                     - rule: "!has(self.timeout) || self.timeout.matches('[1-9]')"
                       message: no resource can become healthy in no time; give a timeout above 0
                   properties:
+                    healthy:
+                      description: Expressions that must all hold, such as Ready=True or .status.phase!=Failed.
+                      type: array
+                      minItems: 1
+                      maxItems: 16
+                      items: {type: string, minLength: 1, maxLength: 512}
+                    failed:
+                      description: Expressions of which any one fails a resource at once.
+                      type: array
+                      maxItems: 16
+                      items: {type: string, minLength: 1, maxLength: 512}
                     condition:
                       description: The type of a condition that must be True.
                       type: string
@@ -216,12 +229,121 @@ spec:
                       maxLength: 32
                       default: 10m
                       x-kubernetes-validations: *duration
+                    settle:
+                      description: How long a moved resource is watched before it counts as healthy.
+                      type: string
+                      maxLength: 32
+                      default: 10s
+                      x-kubernetes-validations: *duration
+                    tolerance:
+                      description: How long a resource may be unhealthy at a time in a soak.
+                      type: string
+                      maxLength: 32
+                      default: 30s
+                      x-kubernetes-validations: *duration
                     maxUnhealthy:
                       description: How many moved resources may stay unhealthy without failing the rollout.
                       type: integer
                       minimum: 0
                       maximum: 100
                       default: 0
+                checks:
+                  description: What must hold before each wave, and through each soak.
+                  type: array
+                  maxItems: 16
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [name]
+                  items:
+                    type: object
+                    required: [name]
+                    x-kubernetes-validations:
+                      - rule: has(self.prometheus) != has(self.resource)
+                        message: give a check either prometheus or resource
+                    properties:
+                      name:
+                        description: A name for messages.
+                        type: string
+                        maxLength: 63
+                        pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      interval:
+                        description: The time between two evaluations. It is at least a second.
+                        type: string
+                        maxLength: 32
+                        default: 5s
+                        pattern: ^([0-9]{1,5}([.][0-9]+)?(ms|s|m|h))+$
+                      prometheus:
+                        description: An instant query, of which every sample must be within the bounds.
+                        type: object
+                        required: [url, query]
+                        x-kubernetes-validations:
+                          - rule: has(self.failAbove) || has(self.failBelow)
+                            message: give failAbove, failBelow or both
+                        properties:
+                          url:
+                            description: The server, without /api/v1/query. Credentials go in the Secret.
+                            type: string
+                            maxLength: 1024
+                            pattern: ^https?://[^\s/?#@]+(/[^\s?#]*)?$
+                          query: {type: string, minLength: 1, maxLength: 4096, description: PromQL.}
+                          failAbove: {type: number, description: A sample above this fails the check.}
+                          failBelow: {type: number, description: A sample below this fails the check.}
+                          secretName:
+                            description: A Secret in the controller's namespace, with token, ca.crt or both.
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      resource:
+                        description: Another resource, which must be healthy.
+                        type: object
+                        required: [name]
+                        properties:
+                          name:
+                            description: RESOURCE/NAME, such as cephclusters.ceph.rook.io/main.
+                            type: string
+                            maxLength: 600
+                            pattern: ^[^/\s]+/[^/\s]+$
+                          namespace: {type: string, maxLength: 63, description: Its namespace.}
+                          healthy:
+                            description: Expressions that must all hold. The default is Ready=True.
+                            type: array
+                            maxItems: 16
+                            items: {type: string, minLength: 1, maxLength: 512}
+                unchanged:
+                  description: >-
+                    The resources, as UID:GENERATION, that a preview found the new version to leave unchanged.
+                    They move without waiting for a window.
+                  type: array
+                  maxItems: 20000
+                  items: {type: string, maxLength: 64}
+                window:
+                  description: When a move may start. The default is always. It never holds back a rollback.
+                  type: object
+                  required: [start, end]
+                  properties:
+                    days:
+                      description: The days on which it opens. The default is all.
+                      type: array
+                      maxItems: 7
+                      x-kubernetes-list-type: set
+                      items: {type: string, enum: [Mon, Tue, Wed, Thu, Fri, Sat, Sun]}
+                    start:
+                      description: When it opens.
+                      type: string
+                      maxLength: 5
+                      x-kubernetes-validations: &time
+                        - rule: self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')
+                          message: write a time of day as HH:MM, such as "04:00"
+                    end:
+                      description: When it closes; on the next day, unless that is after the start.
+                      type: string
+                      maxLength: 5
+                      x-kubernetes-validations: *time
+                    timeZone:
+                      description: An IANA name, such as Europe/Berlin.
+                      type: string
+                      maxLength: 64
+                      default: UTC
+                      pattern: ^[A-Za-z][-+A-Za-z0-9_]*(/[-+A-Za-z0-9_]+)*$
                 onFailure:
                   description: Whether a failure returns the resources, or leaves them where they are.
                   type: string
@@ -266,8 +388,19 @@ spec:
                   description: Within the wave, Moving, Soaking or AwaitingPromotion; after the last, Finishing.
                   type: string
                 deadline: {type: string, format: date-time, description: When the present wait ends.}
-                soakStartedAt: {type: string, format: date-time, description: Since when all has been healthy.}
-                settleBy: {type: string, format: date-time, description: "After this, a soak is not begun again but fails."}
+                waveStartedAt: {type: string, format: date-time, description: When this wave's first move began.}
+                soakStartedAt: {type: string, format: date-time, description: When this wave's soak began.}
+                checkUnavailableSince: {type: string, format: date-time, description: Since when a check has no result.}
+                unhealthyPeriods:
+                  description: By resource or check, the unhealthy periods in this wave.
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      since: {type: string, format: date-time, description: When the current period began.}
+                      count: {type: integer}
+                      unhealthyMs: {type: integer, description: The total length of the soak's ended periods.}
+                      message: {type: string}
                 ownerDownSince: {type: string, format: date-time, description: Since when the new version is not running.}
                 ownerStops: {type: integer, description: How often it has stopped during this wave.}
                 waves:
@@ -304,18 +437,22 @@ spec:
                     type: object
                     properties:
                       resource: {type: string}
-                      state: {type: string, description: "Chosen, Moving, Checking, Returning or Recovering."}
+                      state: {type: string, description: "Chosen, Moving, AwaitingRestart, Checking, Returning or Recovering."}
                       again: {type: boolean, description: "Its move had ended, and it has changed since."}
+                      unhealthyAtMove: {type: boolean, description: The resource was unhealthy when it moved.}
                       since: {type: string, format: date-time}
+                      healthySince: {type: string, format: date-time, description: When health.settle began.}
+                      unhealthySince: {type: string, format: date-time, description: When the current unhealthy period began.}
+                      unhealthyMs: {type: integer, description: The total length of its earlier unhealthy periods.}
                       message: {type: string}
                 sickBefore:
-                  description: Those that were unhealthy under the old version. They move last, unjudged.
+                  description: The resources that were unhealthy under the old version. They move last, and cannot fail the rollout.
                   type: object
                   properties:
                     count: {type: integer}
                     names: {type: array, items: {type: string}}
                 acknowledged:
-                  description: Shared objects whose change a promotion has accepted.
+                  description: Shared or untied objects that a promotion has accepted.
                   type: array
                   items: {type: string}
                 rollback:

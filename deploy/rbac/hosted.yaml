@@ -1,4 +1,4 @@
-# The planes' namespaces are not known in advance, so these rights hold in all. With Secrets and
+# The planes' namespaces are not known in advance, so these permissions hold in all. With Secrets and
 # workloads among them, they are close to a cluster administrator's.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

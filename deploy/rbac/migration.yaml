@@ -1,4 +1,4 @@
-# A child can be of any kind, Secrets included, so this is close to a cluster administrator's rights.
+# A child can be of any kind, Secrets included, so this is close to a cluster administrator's permissions.
 # Install this part for as long as a migration takes.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

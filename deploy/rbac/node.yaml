@@ -21,6 +21,14 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  # After an update without a reboot, the kubelet's Lease shows that the kubelet runs.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
+  # The fields that a resource check names must be in the kind's schema.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

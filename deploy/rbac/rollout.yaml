@@ -1,4 +1,4 @@
-# Rights on the operator's own kinds come from the ClusterRole baton-operands.
+# Permissions on the operator's own kinds come from the ClusterRole baton-operands.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -14,6 +14,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [list, watch, patch]
+  # The fields that health expressions name must be in the kind's schema.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get]
   # A resource is healthy only if its workloads are.
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]

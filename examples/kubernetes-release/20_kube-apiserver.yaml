@@ -41,7 +41,7 @@ spec:
             - --advertise-address=$(POD_IP)
             # The hosted cluster's nodes cannot reach a pod's address, so it is not published.
             - --endpoint-reconciler-type=none
-            - --service-cluster-ip-range=10.96.0.0/12
+            - --service-cluster-ip-range=${baton.serviceCIDR}
             # It serves on until Services have dropped it, then tells clients to reconnect.
             - --shutdown-delay-duration=15s
             - --shutdown-send-retry-after=true

@@ -32,6 +32,9 @@ spec:
             - --leader-elect=true
             - --profiling=false
             - --controllers=*,bootstrapsigner,tokencleaner
+            - --allocate-node-cidrs=true
+            - --cluster-cidr=${baton.podCIDR}
+            - --service-cluster-ip-range=${baton.serviceCIDR}
             - --use-service-account-credentials=true
             - --service-account-private-key-file=/pki/sa.key
             - --root-ca-file=/pki/ca.crt

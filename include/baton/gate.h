@@ -7,8 +7,12 @@
  *
  * The calls block, need no event loop, and may come from any number of threads. Any number of
  * processes may share one OperatorCondition. A gate has a thread of its own, so it does not survive
- * fork(). Without OLM every call succeeds and does nothing. Nothing is logged, and running out of
- * memory aborts. */
+ * fork(). Without OLM every call succeeds and does nothing. Nothing is logged.
+ *
+ * When memory runs out, baton_gate_open() and baton_gate_begin() fail, and the other calls still
+ * take effect. Keys that are busy are renewed again once there is memory. If the host gives jansson
+ * allocation functions of its own, it must do so before it opens a gate. A host that initialises
+ * libcurl before that relies on libcurl's own handling of failed allocations. */
 #ifndef BATON_GATE_H
 #define BATON_GATE_H
 

@@ -13,9 +13,9 @@ void buf_add(struct buf *buf, const void *data, size_t size)
     buf->data[buf->size] = '\0';
 }
 
-bool buf_add_within(struct buf *buf, const void *data, size_t size, size_t ceiling)
+bool buf_add_within(struct buf *buf, const void *data, size_t size, size_t limit)
 {
-    if (size > ceiling || buf->size > ceiling - size)
+    if (size > limit || buf->size > limit - size)
         return false;
     buf_add(buf, data, size);
     return true;

@@ -1,4 +1,4 @@
-/* A growing run of bytes, always followed by a NUL. Zero-initialised is empty. */
+/* A growable byte buffer whose content is always followed by a NUL. A zeroed buffer is empty. */
 #ifndef BATON_BASE_BUF_H
 #define BATON_BASE_BUF_H
 
@@ -13,8 +13,9 @@ struct buf {
 #define AUTO_BUF AUTO(buf_free)
 
 void buf_add(struct buf *buf, const void *data, size_t size);
-/* For bytes from a peer: false, with nothing added, if the whole would pass the ceiling. */
-bool buf_add_within(struct buf *buf, const void *data, size_t size, size_t ceiling);
+/* Appends bytes that came from a peer. Returns false and appends nothing if the buffer would grow
+ * beyond `limit`. */
+bool buf_add_within(struct buf *buf, const void *data, size_t size, size_t limit);
 void buf_add_span(struct buf *buf, struct span span);
 void buf_add_text(struct buf *buf, const char *text);
 void buf_add_char(struct buf *buf, char c);
@@ -28,8 +29,9 @@ void buf_drop_front(struct buf *buf, size_t size);
 void buf_replace(struct buf *buf, struct buf *other);
 void buf_free(struct buf *buf);
 
-const char *buf_text(const struct buf *buf); /* never NULL */
+const char *buf_text(const struct buf *buf); /* The result is never NULL. */
 struct span buf_span(const struct buf *buf);
-char *buf_take(struct buf *buf); /* never NULL; the caller frees it */
+/* Empties the buffer and returns its text, which is never NULL. The caller frees the text. */
+char *buf_take(struct buf *buf);
 
 #endif

@@ -1,9 +1,10 @@
 #include "base/clock.h"
 
-#include <stdlib.h>
 #include <time.h>
 
 #include <openssl/rand.h>
+
+#include "base/mem.h"
 
 static int64_t read_clock(clockid_t which)
 {
@@ -14,7 +15,8 @@ static int64_t read_clock(clockid_t which)
 
 int64_t clock_now(void)
 {
-    /* The offset keeps 0, which stands for "never", long in the past on a machine just booted. */
+    /* A time of 0 means "never". The offset keeps 0 far in the past even on a machine that has just
+     * booted. */
     return read_clock(CLOCK_BOOTTIME) + 1000 * HOUR;
 }
 
@@ -25,8 +27,8 @@ int64_t clock_wall(void)
 
 static void random_bytes(void *out, size_t size)
 {
-    if (RAND_bytes(out, (int)size) != 1)
-        abort();
+    while (RAND_bytes(out, (int)size) != 1)
+        out_of_memory();
 }
 
 int64_t jitter(int64_t ms)

@@ -1,4 +1,5 @@
-/* The clocks, and chance. Planning code gets these as arguments instead. */
+/* Clocks and random numbers. Planning code does not call these, but gets their results as
+ * arguments. */
 #ifndef BATON_BASE_CLOCK_H
 #define BATON_BASE_CLOCK_H
 
@@ -6,14 +7,16 @@
 
 #include "base/duration.h"
 
-/* Never goes back, is never 0, and keeps counting while the machine is suspended. */
+/* Returns monotonic time in milliseconds. The value is never 0, and keeps counting while the
+ * machine is suspended. */
 int64_t clock_now(void);
-/* Since 1970. */
+/* Returns the wall-clock time in milliseconds since 1970. */
 int64_t clock_wall(void);
 
-/* Between ms and twice that. */
+/* Returns a random duration between `ms` and 2 * `ms`. */
 int64_t jitter(int64_t ms);
-/* Fills out with size - 1 hexadecimal digits, fit for a secret, and a NUL. */
+/* Fills `out` with `size` - 1 hexadecimal digits and a NUL. The digits are random enough for a
+ * secret. */
 void random_hex(char *out, size_t size);
 
 #endif

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-#define MAX_DURATION (HOUR * 24 * 365 * 290) /* about Go's own limit */
+#define MAX_DURATION (HOUR * 24 * 365 * 290) /* This is about the longest duration in Go. */
 
 static bool is_digit(char c)
 {
@@ -88,7 +88,8 @@ struct time_text format_age(int64_t ms)
     return out;
 }
 
-/* Reads a number of exactly `width` digits, no more than `most`, then one of the `followers`. */
+/* Reads a number of exactly `width` digits that is at most `most`. Then skips one character, which
+ * must be among `followers`, unless `followers` is NULL. */
 static bool read_field(const char **text, int width, int most, const char *followers, int *ret)
 {
     *ret = 0;
@@ -126,7 +127,7 @@ bool parse_time(const char *text, int64_t *ret_ms)
         return false;
     t.tm_year = year - 1900, t.tm_mon = month - 1, t.tm_mday = day;
     int64_t seconds = timegm(&t);
-    /* timegm() carries 30 February over into March. */
+    /* timegm() turns 30 February into a day in March, so a changed day shows an invalid date. */
     if (*text || !month || t.tm_mday != day)
         return false;
     int64_t offset = (hours * HOUR + minutes * MINUTE) * (zone == '-' ? -1 : 1);

@@ -1,4 +1,5 @@
-/* Times as numbers and as text. Nothing here reads a clock, so planning code may use it. */
+/* Parses and formats durations and timestamps. Nothing here reads a clock, so planning code may use
+ * these functions. */
 #ifndef BATON_BASE_DURATION_H
 #define BATON_BASE_DURATION_H
 
@@ -10,24 +11,27 @@
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
 
-/* Returned by value, so that `format_duration(ms).text` can be a printf argument. */
+/* This struct is returned by value, so that `format_duration(ms).text` can be a printf argument. */
 struct time_text {
     char text[40];
 };
 
-/* Go's syntax without a sign: "0", "300ms", "1.5s", "1h30m". Rounds up to a millisecond. */
+/* Parses Go's duration syntax without a sign: "0", "300ms", "1.5s", "1h30m". The result is rounded
+ * up to a millisecond. */
 bool parse_duration(const char *text, int64_t *ret_ms);
-/* Exact, in Go's syntax. */
+/* Formats a duration exactly, in Go's syntax. */
 struct time_text format_duration(int64_t ms);
-/* Rough, like kubectl's AGE column: "45s", "3m12s", "5h", "12d". */
+/* Formats a duration roughly, like kubectl's AGE column: "45s", "3m12s", "5h", "12d". */
 struct time_text format_age(int64_t ms);
 
-/* RFC 3339, to milliseconds since 1970. */
+/* Parses an RFC 3339 timestamp into milliseconds since 1970. */
 bool parse_time(const char *text, int64_t *ret_ms);
-struct time_text format_time(int64_t unix_ms);       /* whole seconds, as in metadata */
-struct time_text format_micro_time(int64_t unix_ms); /* six digits, as in a Lease */
+/* Formats a timestamp in whole seconds, as object metadata has it. */
+struct time_text format_time(int64_t unix_ms);
+/* Formats a timestamp with six decimal places, as a Lease has it. */
+struct time_text format_micro_time(int64_t unix_ms);
 
-/* The earlier of two wake-up times, where 0 means "none". */
+/* Returns the earlier of two wake-up times. A time of 0 means that no wake-up is wanted. */
 static inline int64_t earlier(int64_t a, int64_t b)
 {
     return !a || (b && b < a) ? b : a;

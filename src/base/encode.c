@@ -4,6 +4,7 @@
 
 #include <openssl/evp.h>
 
+#include "base/scan.h"
 #include "base/text.h"
 
 void buf_add_base64(struct buf *buf, struct span bytes)
@@ -21,7 +22,8 @@ bool buf_add_from_base64(struct buf *buf, struct span text)
         char c = text.data[i];
         if (c == '\r' || c == '\n')
             continue;
-        /* OpenSSL skips blanks and takes "=" anywhere; kubectl does neither. */
+        /* OpenSSL skips blanks and accepts "=" anywhere. kubectl rejects both, so check for them
+         * here. */
         if (c == '=' ? ++padding > 2
                      : padding || !(isalnum((unsigned char)c) || c == '+' || c == '/'))
             return false;
@@ -64,4 +66,10 @@ char *unescape(struct span text, bool in_query)
         plain[used++] = c;
     }
     return take(&plain);
+}
+
+void buf_add_secret_value(struct buf *out, struct span secret, const char *key)
+{
+    AUTO_FREE char *encoded = scan_dup(scan_get(scan_get(secret, "data"), key));
+    buf_add_from_base64(out, span_of(or_empty(encoded)));
 }

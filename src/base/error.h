@@ -1,5 +1,7 @@
-/* A function that can fail returns -1 (or NULL), and fills its last argument with one message that
- * names the cause and, where there is one, the fix. Its outputs are then untouched. */
+/* How functions report failure.
+ *
+ * A function that can fail returns -1 (or NULL) and leaves its outputs untouched. It fills its last
+ * argument with one message that names the cause and, where there is one, the fix. */
 #ifndef BATON_BASE_ERROR_H
 #define BATON_BASE_ERROR_H
 
@@ -7,14 +9,16 @@
 
 struct error {
     char message[1024];
-    int status; /* of the API server's refusal, if that is the cause; or 0 */
+    /* The HTTP status is set if the API server refused a request, and is 0 otherwise. */
+    int status;
 };
 
 void error_set(struct error *err, const char *template, ...) PRINTF(2, 3);
 /* Puts "CONTEXT: " in front of the message. */
 void error_wrap(struct error *err, const char *template, ...) PRINTF(2, 3);
 
-/* Both give -1. They are macros so that the compiler and the analyser see that. */
+/* These call error_set() and error_wrap(), and evaluate to -1. They are macros so that the compiler
+ * and the static analyser can see that value. */
 #define fail(...) (error_set(__VA_ARGS__), -1)
 #define fail_in(...) (error_wrap(__VA_ARGS__), -1)
 

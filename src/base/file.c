@@ -22,15 +22,15 @@ static void close_keeping_errno(const int *fd)
     errno = cause;
 }
 
-int file_read_fd(int fd, const char *name, size_t ceiling, struct buf *ret, struct error *err)
+int file_read_fd(int fd, const char *name, size_t limit, struct buf *ret, struct error *err)
 {
     AUTO_BUF struct buf content = { 0 };
     char piece[16 * KIB];
     for (ssize_t size; (size = read(fd, piece, sizeof piece)) != 0;) {
         if (size < 0 && errno != EINTR)
             return cannot("read", name, err);
-        if (size > 0 && !buf_add_within(&content, piece, (size_t)size, ceiling)) {
-            error_set(err, "%s is larger than the limit of %zu KiB", name, ceiling / KIB);
+        if (size > 0 && !buf_add_within(&content, piece, (size_t)size, limit)) {
+            error_set(err, "%s is larger than the limit of %zu KiB", name, limit / KIB);
             errno = EFBIG;
             return -1;
         }
@@ -39,10 +39,10 @@ int file_read_fd(int fd, const char *name, size_t ceiling, struct buf *ret, stru
     return 0;
 }
 
-int file_read(const char *path, size_t ceiling, struct buf *ret, struct error *err)
+int file_read(const char *path, size_t limit, struct buf *ret, struct error *err)
 {
     AUTO(close_keeping_errno) int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd < 0 ? cannot("read", path, err) : file_read_fd(fd, path, ceiling, ret, err);
+    return fd < 0 ? cannot("read", path, err) : file_read_fd(fd, path, limit, ret, err);
 }
 
 static bool write_all(int fd, struct span content)

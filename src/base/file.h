@@ -1,4 +1,4 @@
-/* Whole files. */
+/* Reads and writes whole files. */
 #ifndef BATON_BASE_FILE_H
 #define BATON_BASE_FILE_H
 
@@ -7,10 +7,11 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-/* Both replace *ret, and leave errno set on failure. `name` is for messages. */
-int file_read(const char *path, size_t ceiling, struct buf *ret, struct error *err);
-int file_read_fd(int fd, const char *name, size_t ceiling, struct buf *ret, struct error *err);
-/* Readers see the old content or the new, never a part. */
+/* These two functions replace the content of *ret, and leave errno set on failure. A file larger
+ * than `limit` is an error. `name` is used only in messages. */
+int file_read(const char *path, size_t limit, struct buf *ret, struct error *err);
+int file_read_fd(int fd, const char *name, size_t limit, struct buf *ret, struct error *err);
+/* Replaces the file atomically: a reader sees the old content or the new, never a part. */
 int file_replace(const char *path, struct span content, mode_t mode, struct error *err);
 
 #endif

@@ -1,7 +1,29 @@
 #include "base/json.h"
 
+#include <pthread.h>
+
 #include "base/duration.h"
 #include "base/text.h"
+
+static json_malloc_t unguarded_malloc;
+
+static void *guarded_malloc(size_t size)
+{
+    return handles_out_of_memory() ? must(unguarded_malloc(size)) : unguarded_malloc(size);
+}
+
+static void install_guard(void)
+{
+    json_free_t release;
+    json_get_alloc_funcs(&unguarded_malloc, &release);
+    json_set_alloc_funcs(guarded_malloc, release);
+}
+
+void json_guard_allocations(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, install_guard);
+}
 
 json_t *json_parse(struct span text)
 {
@@ -34,6 +56,21 @@ json_t *json_printable(const char *text)
     AUTO_BUF struct buf printable = { 0 };
     buf_add_printable(&printable, or_empty(text));
     return must(json_string(buf_text(&printable)));
+}
+
+const char *label_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(json_at(object, "metadata.labels"), key));
+}
+
+const char *annotation_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(json_at(object, "metadata.annotations"), key));
+}
+
+bool is_terminating(const json_t *object)
+{
+    return json_string_at(object, "metadata.deletionTimestamp") != NULL;
 }
 
 json_t *json_at(const json_t *value, const char *path)
@@ -72,6 +109,13 @@ bool json_array_has(const json_t *array, const char *text)
         if (same(json_string_value(json_array_get(array, i)), text))
             return true;
     return false;
+}
+
+void json_array_add_texts(const json_t *array, struct vec *texts)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_is_string(json_array_get(array, i)))
+            vec_push(texts, (void *)json_string_value(json_array_get(array, i)));
 }
 
 json_t *json_ensure_object(json_t *parent, const char *name)

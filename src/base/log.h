@@ -1,4 +1,4 @@
-/* A daemon's log, on standard error. Never pass a credential. */
+/* A daemon's log, which goes to standard error. Never log a credential. */
 #ifndef BATON_BASE_LOG_H
 #define BATON_BASE_LOG_H
 
@@ -6,8 +6,9 @@
 
 enum log_level { LOG_DEBUG, LOG_INFO, LOG_WARNING, LOG_ERROR };
 
-/* Until this is called nothing is logged, so libbaton and the short commands stay quiet.
- * `level` is debug, info, warning or error, and `style` text or json; NULL means info and text. */
+/* Turns logging on. Nothing is logged before this call, so libbaton and short commands stay quiet.
+ * `level` is debug, info (the default), warning or error. `style` is text (the default) or json.
+ * NULL selects the default. */
 int log_start(const char *level, const char *style, struct error *err);
 void log_at(enum log_level level, const char *template, ...) PRINTF(2, 3);
 

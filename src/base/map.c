@@ -1,6 +1,7 @@
 #include "base/map.h"
 
-/* Open addressing. A removed entry leaves a key with no value, so that probes go past it. */
+/* The map uses open addressing. A removed entry leaves a slot with a key but no value, so that
+ * later probes continue past the slot. */
 struct map_slot {
     const char *key;
     void *value;
@@ -18,7 +19,7 @@ uint64_t hash_text(const char *text)
     return hash_more(0xcbf29ce484222325U, span_of(text));
 }
 
-/* The key's slot, or the unused one where it belongs. */
+/* Returns the slot that holds the key, or else the unused slot where the key belongs. */
 static struct map_slot *probe(const struct map *map, const char *key)
 {
     uint64_t hash = hash_text(key);

@@ -2,13 +2,29 @@
 
 #include <stdio.h>
 
-void *must(void *allocated)
+static _Thread_local struct {
+    void (*handler)(void *arg);
+    void *arg;
+} oom;
+
+void out_of_memory(void)
 {
-    if (!allocated) {
+    if (!oom.handler) {
         fputs("baton: out of memory\n", stderr);
         abort();
     }
-    return allocated;
+    oom.handler(oom.arg);
+}
+
+void on_out_of_memory(void (*handler)(void *arg), void *arg)
+{
+    oom.handler = handler;
+    oom.arg = arg;
+}
+
+bool handles_out_of_memory(void)
+{
+    return oom.handler != NULL;
 }
 
 void *xcalloc(size_t count, size_t size)
@@ -42,10 +58,19 @@ char *join_with(const char *first, const char *separator, const char *second)
     return text;
 }
 
-char *vformat(const char *template, va_list arguments)
+PRINTF(1, 0) static char *try_vformat(const char *template, va_list arguments)
 {
     char *text = NULL;
-    return must(vasprintf(&text, template, arguments) < 0 ? NULL : text);
+    va_list unread;
+    va_copy(unread, arguments);
+    int length = vasprintf(&text, template, unread);
+    va_end(unread);
+    return length < 0 ? NULL : text;
+}
+
+char *vformat(const char *template, va_list arguments)
+{
+    return must(try_vformat(template, arguments));
 }
 
 char *format(const char *template, ...)

@@ -2,9 +2,10 @@
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
-#define BACKDATE_SECONDS 3600 /* for peers whose clock is behind */
+#define BACKDATE_SECONDS 3600 /* Backdating allows for peers whose clock is behind. */
 
 static void free_key(EVP_PKEY **key)
 {
@@ -109,7 +110,7 @@ int pki_issue(const struct certificate_request *request, const struct key_pair *
         issuer_certificate = read_certificate(&issuer->certificate);
         issuer_key = read_key(&issuer->key);
         if (!issuer_certificate || !issuer_key)
-            return fail(err, "the authority's certificate or key is not valid PEM");
+            return fail(err, "the CA's certificate or key is not valid PEM");
     }
     AUTO(free_bio) BIO *certificate_pem = must(BIO_new(BIO_s_mem()));
     AUTO(free_bio) BIO *key_pem = must(BIO_new(BIO_s_mem()));
@@ -161,7 +162,7 @@ int64_t pki_valid_until(const struct key_pair *pair, const struct certificate_re
                  (!request || has_names(certificate, request)) &&
                  (!issuer || is_signed_by(certificate, issuer)) &&
                  ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &end);
-    /* Left in the queue, an error would be taken for that of the next TLS call. */
+    /* An error left in OpenSSL's queue would be blamed on the next TLS call. */
     ERR_clear_error();
     return valid ? (int64_t)timegm(&end) * 1000 : 0;
 }
@@ -185,8 +186,44 @@ bool pki_add_public_key(struct buf *out, const struct buf *private_key)
     return written;
 }
 
+bool pki_add_public_key_hash(struct buf *out, const struct buf *certificate_pem)
+{
+    AUTO(free_certificate) X509 *certificate = read_certificate(certificate_pem);
+    unsigned char *encoded = NULL, hash[EVP_MAX_MD_SIZE];
+    unsigned size = 0;
+    int length = certificate ? i2d_X509_PUBKEY(X509_get_X509_PUBKEY(certificate), &encoded) : 0;
+    bool hashed =
+        length > 0 && EVP_Digest(encoded, (size_t)length, hash, &size, EVP_sha256(), NULL);
+    OPENSSL_free(encoded);
+    ERR_clear_error();
+    for (unsigned i = 0; hashed && i < size; i++)
+        buf_printf(out, "%s%02x", i ? "" : "sha256:", hash[i]);
+    return hashed;
+}
+
 void key_pair_free(struct key_pair *pair)
 {
     buf_free(&pair->certificate);
     buf_free(&pair->key);
+}
+
+SSL_CTX *tls_server_new(void)
+{
+    SSL_CTX *tls = must(SSL_CTX_new(TLS_server_method()));
+    SSL_CTX_set_min_proto_version(tls, TLS1_2_VERSION);
+    SSL_CTX_set_mode(tls, SSL_MODE_RELEASE_BUFFERS);
+    SSL_CTX_set_options(tls, SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
+    SSL_CTX_set_session_cache_mode(tls, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(tls, 0);
+    return tls;
+}
+
+bool tls_use_key_pair(SSL_CTX *tls, const char *certificate_pem, const char *key_pem)
+{
+    AUTO(key_pair_free) struct key_pair pair = { 0 };
+    buf_add_text(&pair.certificate, certificate_pem);
+    buf_add_text(&pair.key, key_pem);
+    AUTO(free_certificate) X509 *certificate = read_certificate(&pair.certificate);
+    AUTO(free_key) EVP_PKEY *key = read_key(&pair.key);
+    return certificate && key && SSL_CTX_use_cert_and_key(tls, certificate, key, NULL, true);
 }

@@ -14,7 +14,8 @@
 #include "base/duration.h"
 #include "base/loop.h"
 
-/* How often to look for the exit where the kernel, or a seccomp profile, has no pidfd. */
+/* The child's exit is polled at this interval if the kernel or a seccomp profile does not allow
+ * pidfds. */
 #define POLL_MICROSECONDS 20000
 
 struct process {
@@ -23,9 +24,9 @@ struct process {
     struct event *exit, *readable;
     struct timer *deadline;
     struct buf output;
-    size_t ceiling;
+    size_t limit;
     int64_t timeout_ms;
-    struct error failure; /* empty unless we killed it */
+    struct error failure; /* The message is empty unless Baton killed the child. */
     void (*done)(const struct process_result *result, void *arg);
     void *arg;
 };
@@ -50,6 +51,11 @@ static void process_free(struct process *process)
     free(process);
 }
 
+pid_t process_id(const struct process *process)
+{
+    return process->pid;
+}
+
 void process_signal(struct process *process, int number)
 {
     kill(process->own_group ? -process->pid : process->pid, number);
@@ -64,11 +70,11 @@ static void read_output(struct process *process)
             return;
         if (size < 0 && errno == EINTR)
             continue;
-        if (size > 0 && buf_add_within(&process->output, piece, (size_t)size, process->ceiling))
+        if (size > 0 && buf_add_within(&process->output, piece, (size_t)size, process->limit))
             continue;
         if (size > 0) {
             error_set(&process->failure, "printed more than the limit of %zu KiB",
-                      process->ceiling / KIB);
+                      process->limit / KIB);
             process_signal(process, SIGKILL);
         }
         close_event(&process->readable);
@@ -92,12 +98,13 @@ static void on_exit_due(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
 {
     struct process *process = arg;
     siginfo_t info = { 0 };
-    /* Not reaped yet, so that its id stays ours while the last output is read. */
+    /* WNOWAIT leaves the child unreaped, so that its pid cannot be reused while the last output is
+     * read. */
     bool lost = waitid(P_PID, (id_t)process->pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0;
     if (!lost && !info.si_pid)
         return;
     if (!lost) {
-        /* A grandchild may hold the pipe open, so its end is not waited for. */
+        /* Do not wait for the end of the pipe, because a grandchild may hold the pipe open. */
         read_output(process);
         waitpid(process->pid, NULL, 0);
     }
@@ -116,7 +123,7 @@ static void on_exit_due(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
     process_free(process);
 }
 
-/* The strings are borrowed. */
+/* Adds a "NAME=value" line, replacing any line for the same name. The line is not copied. */
 static void set_variable(struct vec *variables, char *line)
 {
     size_t name_size = strcspn(line, "=") + 1;
@@ -156,7 +163,7 @@ static int spawn(const struct process_options *options, int output_fd, pid_t *re
     if (!options->inherit_input)
         posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 
-    /* An ignored SIGPIPE or a blocked signal would be inherited. */
+    /* Reset the signals, or the child would inherit an ignored SIGPIPE and any blocked signal. */
     sigset_t none, all;
     sigemptyset(&none);
     sigfillset(&all);
@@ -179,9 +186,8 @@ struct process *process_start(struct event_base *loop, const struct process_opti
 {
     int ends[2] = { -1, -1 };
     pid_t pid = 0;
-    int cause = options->output_ceiling && pipe2(ends, O_CLOEXEC) < 0
-                    ? errno
-                    : spawn(options, ends[1], &pid);
+    int cause =
+        options->output_limit && pipe2(ends, O_CLOEXEC) < 0 ? errno : spawn(options, ends[1], &pid);
     if (ends[1] >= 0)
         close(ends[1]);
     if (cause) {
@@ -197,7 +203,7 @@ struct process *process_start(struct event_base *loop, const struct process_opti
     *process = (struct process){ .pid = pid,
                                  .own_group = options->own_group,
                                  .deadline = timer_new(loop, on_deadline, process),
-                                 .ceiling = options->output_ceiling,
+                                 .limit = options->output_limit,
                                  .timeout_ms = options->timeout_ms,
                                  .done = done,
                                  .arg = arg };
@@ -205,12 +211,12 @@ struct process *process_start(struct event_base *loop, const struct process_opti
         evutil_make_socket_nonblocking(ends[0]);
         process->readable =
             must(event_new(loop, ends[0], EV_READ | EV_PERSIST, on_readable, process));
-        event_add(process->readable, NULL);
+        loop_add(process->readable, NULL);
     }
     int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     process->exit =
         must(event_new(loop, pidfd, EV_PERSIST | (pidfd < 0 ? 0 : EV_READ), on_exit_due, process));
-    event_add(process->exit, pidfd < 0 ? &(struct timeval){ 0, POLL_MICROSECONDS } : NULL);
+    loop_add(process->exit, pidfd < 0 ? &(struct timeval){ 0, POLL_MICROSECONDS } : NULL);
     if (options->timeout_ms)
         timer_after(process->deadline, options->timeout_ms);
     return process;

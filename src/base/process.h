@@ -1,8 +1,9 @@
-/* Child processes that run beside the event loop. No signal handler is installed. */
+/* Runs child processes without blocking the event loop. No signal handler is installed. */
 #ifndef BATON_BASE_PROCESS_H
 #define BATON_BASE_PROCESS_H
 
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 #include "base/span.h"
@@ -11,29 +12,39 @@
 struct event_base;
 struct process;
 
-/* Nothing here need outlive process_start(). Standard error is always inherited. */
+/* The options need not outlive process_start(). The child always inherits standard error. */
 struct process_options {
-    const struct vec *arguments;   /* the first is the program, looked up in PATH; no shell */
-    const struct vec *environment; /* optional "NAME=value" lines, over the parent's; last wins */
-    bool inherit_input;            /* otherwise it reads /dev/null */
-    bool own_group;                /* signals reach its children too, and Ctrl-C does not */
-    size_t output_ceiling;         /* collect this much standard output; 0: it is inherited */
-    int64_t timeout_ms;            /* 0: none */
+    /* The first argument is the program, which is looked up in PATH. No shell is involved. */
+    const struct vec *arguments;
+    /* These optional "NAME=value" lines override the parent's environment. The last one for a name
+     * wins. */
+    const struct vec *environment;
+    bool inherit_input; /* If this is false, the child reads /dev/null. */
+    /* If true, the child gets its own process group. process_signal() then reaches the child's
+     * children too, and Ctrl-C does not reach the child. */
+    bool own_group;
+    /* Up to this many bytes of standard output are collected. With 0, the child inherits standard
+     * output. */
+    size_t output_limit;
+    int64_t timeout_ms; /* 0 means no timeout. */
 };
 
 struct process_result {
-    int status;          /* the exit status, or 128 plus the signal, as in a shell */
-    const char *failure; /* NULL for success; else "exited with status 3" and the like */
-    struct span output;  /* followed by a NUL */
+    int status; /* This is the exit status, or 128 plus the signal's number, as in a shell. */
+    /* This is NULL after a success, and otherwise a phrase such as "exited with status 3". */
+    const char *failure;
+    struct span output; /* The output is followed by a NUL. */
 };
 
-/* `done` runs once, from the loop, and the process is gone by then. One that passes its ceiling or
- * its time-out is killed. Leaves errno set on failure. */
+/* Starts a child. `done` runs once, from the loop, after the child has ended, and the handle must
+ * not be used from then on. A child that exceeds its output limit or its timeout is killed. On
+ * failure, errno is left set. */
 struct process *process_start(struct event_base *loop, const struct process_options *options,
                               void (*done)(const struct process_result *result, void *arg),
                               void *arg, struct error *err);
+pid_t process_id(const struct process *process);
 void process_signal(struct process *process, int number);
-/* Kills and reaps it; `done` does not run. Accepts NULL. */
+/* Kills and reaps the child without calling `done`. Accepts NULL. */
 void process_cancel(struct process *process);
 
 #endif

@@ -1,9 +1,6 @@
 #include "base/scan.h"
 
 #include <endian.h>
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
 #include "base/text.h"
 
@@ -17,15 +14,16 @@ static struct span skip_space(struct span text)
     return text;
 }
 
-/* The next quote or backslash, or `end`. Most bytes of an object are in strings, so it looks at
- * eight at a time. */
+/* Returns the position of the next quote or backslash, or `end`. Most bytes of an object are inside
+ * strings, so this function tests eight bytes at a time. */
 static const char *skip_plain(const char *at, const char *end)
 {
     const uint64_t ones = 0x0101010101010101U;
     for (uint64_t word; end - at >= 8; at += 8) {
         memcpy(&word, at, sizeof word);
         uint64_t quotes = le64toh(word) ^ (ones * '"'), escapes = le64toh(word) ^ (ones * '\\');
-        /* The lowest bit of this is in the first byte that is zero in either. */
+        /* The lowest set bit of `hits` lies in the first byte that is zero in `quotes` or in
+         * `escapes`. */
         uint64_t hits = (((quotes - ones) & ~quotes) | ((escapes - ones) & ~escapes)) & (ones << 7);
         if (hits)
             return at + __builtin_ctzll(hits) / 8;
@@ -47,51 +45,9 @@ static const char *finish_string(bool *escaped, const char *at, const char *end)
     return NULL;
 }
 
-#ifdef __SSE2__
-static unsigned places_of(char c, __m128i block)
-{
-    return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(block, _mm_set1_epi8(c)));
-}
-
-/* Goes through an object or array 16 bytes at a time, until that ends or an escape is near. */
-static const char *skip_blocks(struct scan_state *state, const char *at, const char *end)
-{
-    for (; end - at >= 16; at += 16) {
-        __m128i block = _mm_loadu_si128((const __m128i *)at);
-        if (places_of('\\', block))
-            break;
-        /* A byte is quoted if an odd number of quotes lead up to it. */
-        unsigned quoted = places_of('"', block) ^ state->in_string;
-        quoted ^= quoted << 1;
-        quoted ^= quoted << 2;
-        quoted ^= quoted << 4;
-        quoted ^= quoted << 8;
-        __m128i braces = _mm_or_si128(block, _mm_set1_epi8('{' ^ '['));
-        unsigned opens = places_of('{', braces);
-        for (unsigned marks = (opens | places_of('}', braces)) & ~quoted; marks;
-             marks &= marks - 1) {
-            int place = __builtin_ctz(marks);
-            state->depth = state->depth + (size_t)(opens >> place & 1) * 2 - 1;
-            if (!state->depth) {
-                state->in_string = false;
-                return at + place + 1;
-            }
-        }
-        state->in_string = quoted >> 15 & 1;
-    }
-    return at;
-}
-#else
-static const char *skip_blocks(struct scan_state *state UNUSED, const char *at,
-                               const char *end UNUSED)
-{
-    return at;
-}
-#endif
-
 const char *scan_resume(struct scan_state *state, struct span piece)
 {
-    /* A copy, which the compiler can keep in registers. */
+    /* The compiler can keep a local copy of the state in registers. */
     struct scan_state now = *state;
     const char *at = piece.data, *end = span_end(piece);
     bool ended = false;
@@ -108,14 +64,24 @@ const char *scan_resume(struct scan_state *state, struct span piece)
             now.in_string = true;
         } else if (c == '{' || c == '[') {
             now.depth++;
-            at = skip_blocks(&now, at, end);
-            ended = !now.depth;
         } else if ((c == '}' || c == ']') && now.depth) {
             ended = !--now.depth;
         }
     }
     *state = now;
     return ended ? at : NULL;
+}
+
+size_t scan_count_values(struct span text)
+{
+    size_t count = 1;
+    for (const char *at = text.data, *end = span_end(text); at && at < end;) {
+        char c = *at++;
+        if (c == '"')
+            at = finish_string(&(bool){ false }, at, end);
+        count += c == ',' || c == '{' || c == '[';
+    }
+    return count;
 }
 
 struct span scan_value(struct span text)
@@ -133,7 +99,7 @@ struct span scan_value(struct span text)
     return size ? (struct span){ text.data, size } : absent;
 }
 
-/* Steps over the mark if it comes next. */
+/* Skips the character `mark` if it comes next, and returns whether it did. */
 static bool accept(struct span *rest, char mark)
 {
     *rest = skip_space(*rest);
@@ -194,7 +160,8 @@ static int32_t read_hex4(const char *at, const char *end)
     return code;
 }
 
-/* *at is just past "\u". What is no character, or is NUL, becomes U+FFFD. */
+/* Reads the digits of a "\u" escape, which start at *at. NUL and invalid code points become
+ * U+FFFD. */
 static int32_t read_code_point(const char **at, const char *end)
 {
     int32_t code = read_hex4(*at, end);
@@ -211,7 +178,7 @@ static int32_t read_code_point(const char **at, const char *end)
     return !code || (code >= 0xd800 && code < 0xe000) ? 0xfffd : code;
 }
 
-/* Decodes one byte or escape into out, and returns how many bytes that gave. */
+/* Decodes one byte or one escape into `out`, and returns the number of bytes written. */
 static size_t decode_next(const char **at, const char *end, char out[4])
 {
     static const char letters[] = "bfnrt", meanings[] = "\b\f\n\r\t";
@@ -309,7 +276,8 @@ char *scan_dup(struct span value)
 {
     if (!scan_is_string(value))
         return NULL;
-    /* Only a broken escape, "\u" alone, decodes to more than it was. */
+    /* Decoding can make a string longer only through a "\u" without digits, which becomes three
+     * bytes. */
     size_t size = is_plain(value) ? value.size : value.size * 2;
     char *text = xcalloc(size, 1);
     scan_copy(value, text, size);

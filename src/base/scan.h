@@ -1,9 +1,9 @@
-/* Finds values in JSON text without building a tree, so that a cache can pick a few fields out of
- * a large object and a proxy can change one member and keep every other byte.
+/* Finds values in JSON text without building a tree. With it, a cache can extract a few fields from
+ * a large object, and a proxy can change one member and keep every other byte.
  *
- * It is safe on any input but does not validate: use it on what the API server sent, or will
- * itself check. A value is a span of its JSON text; an absent one has NULL data, and every function
- * accepts that, so that calls can be chained. */
+ * The scanner is safe on any input, but does not validate. Use it on text that the API server sent
+ * or will check itself. A value is a span of its JSON text. An absent value has NULL data, and
+ * every function accepts an absent value, so that calls can be chained. */
 #ifndef BATON_BASE_SCAN_H
 #define BATON_BASE_SCAN_H
 
@@ -11,14 +11,15 @@
 
 #include "base/buf.h"
 
-/* The first value in text, or absent if text ends before the value does. */
+/* Returns the first value in the text. The result is absent if the text ends before the value
+ * does. */
 struct span scan_value(struct span text);
 
 /* Walks an object's members or an array's elements:
  *     for (struct scan it = scan_object(value); scan_next(&it);) ... it.key, it.value ...
  * Any other value has none. */
 struct scan {
-    struct span key; /* with its quotes; absent in an array */
+    struct span key; /* The key includes its quotes, and is absent in an array. */
     struct span value;
     struct span rest;
     bool keyed;
@@ -29,30 +30,38 @@ bool scan_next(struct scan *it);
 
 bool scan_is_object(struct span value);
 bool scan_is_string(struct span value);
-/* The first member of that name. */
+/* Returns the value of the first member with that name. */
 struct span scan_get(struct span object, const char *name);
 /* Follows member names joined by dots: ".status.phase". The first dot may be left out. */
 struct span scan_path(struct span object, const char *path);
 
-/* Whether the value is a string that decodes to text. */
+/* True if the value is a JSON string that decodes to `text`. */
 bool scan_equals(struct span value, const char *text);
-/* Decodes a string into out. False, with out empty, if it is no string or does not fit. */
+/* Decodes a JSON string into `out`. Returns false and leaves `out` empty if the value is not a
+ * string or does not fit. */
 bool scan_copy(struct span value, char *out, size_t size);
-/* A decoded string, to be freed, or NULL if it is no string. */
+/* Returns a decoded copy of a JSON string, or NULL if the value is not a string. The caller frees
+ * the copy. */
 char *scan_dup(struct span value);
 int64_t scan_integer(struct span value, int64_t fallback);
 
-/* Finds the end of one object, array or string that arrives in pieces. Zero it to start. */
+/* Returns an upper bound on the number of values in the text, at any depth. As a tree, each takes
+ * up to 250 bytes. */
+size_t scan_count_values(struct span text);
+
+/* The state of a search for the end of one object, array or string that arrives in pieces. Start
+ * with a zeroed state. */
 struct scan_state {
     size_t depth;
     bool in_string, escaped;
 };
-/* Returns where the value ends in this piece, or NULL if more is to come. */
+/* Returns the position just after the value, or NULL if the value does not end in this piece. */
 const char *scan_resume(struct scan_state *state, struct span piece);
 
 /* Adds text as a JSON string. */
 void buf_add_json_string(struct buf *buf, struct span text);
-/* Adds the object with one member's value replaced or added, or, if value is absent, removed. */
+/* Appends a copy of the object in which the member `name` is set to `value`. An absent `value`
+ * removes the member. */
 void buf_add_json_with(struct buf *buf, struct span object, const char *name, struct span value);
 
 #endif

@@ -1,4 +1,4 @@
-/* Borrowed bytes that need not end in NUL. `data` is NULL for "absent". */
+/* A span is a borrowed range of bytes that need not end in NUL. An absent span has NULL `data`. */
 #ifndef BATON_BASE_SPAN_H
 #define BATON_BASE_SPAN_H
 
@@ -10,7 +10,7 @@ struct span {
     size_t size;
 };
 
-/* For "%.*s". */
+/* Expands to the two printf arguments that "%.*s" takes. */
 #define SPAN_ARG(span) (int)(span).size, (span).data ? (span).data : ""
 
 static inline struct span span_of(const char *text)
@@ -38,7 +38,8 @@ static inline bool span_contains(struct span span, const char *text)
     return span.data && memmem(span.data, span.size, text, strlen(text));
 }
 
-/* Cuts the next field off *rest. False once there is none; "a," has the fields "a" and "". */
+/* Removes the next field from the front of *rest. Returns false when no field is left. For example,
+ * "a," has the fields "a" and "". */
 static inline bool span_split(struct span *rest, char separator, struct span *field)
 {
     *field = (struct span){ 0 };

@@ -63,7 +63,8 @@ int hex_digit(char c)
     return c >= 'A' && c <= 'F' ? c - 'A' + 10 : -1;
 }
 
-/* The length of the printable character at text, or 0. */
+/* Returns the length in bytes of the first character, or 0 if that character is unprintable or not
+ * valid UTF-8. */
 static size_t printable_length(const char *text)
 {
     static const uint32_t least[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };

@@ -71,6 +71,26 @@ static int compare_strings(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+void strings_add_sorted(struct vec *strings, const char *text)
+{
+    size_t at = 0;
+    for (size_t end = strings->count; at < end;) {
+        size_t middle = at + (end - at) / 2;
+        int order = strcmp(strings->items[middle], text);
+        if (!order)
+            return;
+        if (order < 0)
+            at = middle + 1;
+        else
+            end = middle;
+    }
+    char *copy = xstrdup(text);
+    vec_push(strings, copy);
+    memmove(strings->items + at + 1, strings->items + at,
+            (strings->count - 1 - at) * sizeof *strings->items);
+    strings->items[at] = copy;
+}
+
 void strings_sort(struct vec *strings)
 {
     vec_sort(strings, compare_strings);

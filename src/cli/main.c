@@ -1,7 +1,8 @@
+/* The program's entry point, for both `baton` and `kubectl baton`. */
 #include <signal.h>
 
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/framework/command.h"
 
 #define ADDRESS(name) &command_##name,
 
@@ -12,7 +13,7 @@ int main(int argc, char **argv)
         return 2;
     if (argc == 2 && same(argv[1], "--version"))
         argv[1] = "version";
-    /* A peer that hangs up is an error to handle, and no reason to die. */
+    /* A write to a closed socket or pipe must return an error instead of killing the process. */
     signal(SIGPIPE, SIG_IGN);
     return dispatch(has_suffix(argv[0], "kubectl-baton") ? "kubectl baton" : "baton", commands,
                     argv + 1);

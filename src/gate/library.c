@@ -1,284 +1,389 @@
-/* baton/gate.h. One thread owns the keeper and its loop; callers hand it errands and wait. */
+/* Implements baton/gate.h. One thread owns the gate client and its loop. Callers record their work
+ * under a mutex, and wait for that thread.
+ *
+ * When memory runs out, the thread fails the waiting calls and retries the allocation until it
+ * succeeds, so nothing is left half built. Code that runs on a caller's thread, or holds the mutex,
+ * must use only allocations that can report failure. */
 #include "baton/gate.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <search.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/queue.h>
 #include <unistd.h>
 
 #include <event2/event.h>
 
+#include "base/json.h"
 #include "base/loop.h"
-#include "base/map.h"
 #include "base/text.h"
-#include "runtime/keeper.h"
+#include "gate/client.h"
+#include "gate/library_options.h"
 
-enum errand_type { ERRAND_BEGIN, ERRAND_DONE, ERRAND_RETRY, ERRAND_FORGET, ERRAND_CLOSE };
+#define NO_MEMORY "out of memory"
+#define SHORTAGE_PAUSE_NS 2000000L
+#define CLOSE_MAX_FAILURES 500 /* how many failed allocations baton_gate_close() waits through */
 
-/* On its caller's stack. */
-struct errand {
-    enum errand_type type;
-    const char *key;
-    unsigned failures; /* the keeper's count when it began */
+/* A call that waits for the gate's thread. It lives on the caller's stack. */
+struct waiter {
+    LIST_ENTRY(waiter) link;
+    bool taken_up;     /* the gate client has been told about the key */
+    unsigned failures; /* the gate client's count of failures at that time */
+    char *error;
     int result;
-    struct error err;
     bool finished;
 };
 
+/* The work under one key. Callers allocate it, and only the gate's thread frees it. */
 struct work {
+    const char *key; /* first, for compare_keys() */
     unsigned under_way;
-    bool unfinished;
-    char key[];
+    bool unfinished, changed;
+    struct work *next_changed;
 };
 
 struct baton_gate {
+    struct library_options options;
     pthread_t thread;
-    int doorbell;
+    int wakeup_fd; /* an eventfd that wakes the thread; -1 without OLM */
 
-    pthread_mutex_t mutex; /* for the inbox, and each errand's `finished` */
-    pthread_cond_t finished;
-    struct vec inbox;
+    pthread_mutex_t mutex; /* protects this group of fields, and every waiter and work */
+    pthread_cond_t progress;
+    void *work; /* a tsearch() tree of struct work */
+    struct work *changed;
+    LIST_HEAD(, waiter) waiters;
+    unsigned shortages;
+    bool closing, ended;
+    bool abandoned; /* no caller is left, so the thread frees the gate */
 
-    /* The thread's. The keeper is NULL without OLM. */
+    /* Only the gate's thread uses these fields. */
     struct event_base *loop;
     struct event *ring;
     struct kube *kube;
     struct events *events;
-    struct keeper *keeper;
-    struct map work;
-    struct vec waiting;
-    bool closed;
+    struct gate_client *gate_client;
+    bool close_taken_up, closed;
+    unsigned failures_at_close;
 };
 
-static void finish(struct baton_gate *gate, struct errand *errand, int result)
+static int refuse(char *error, const char *message)
+{
+    if (error)
+        text_copy(error, BATON_ERROR_SIZE, message);
+    return -1;
+}
+
+static void gate_free(struct baton_gate *gate)
+{
+    if (gate->wakeup_fd >= 0)
+        close(gate->wakeup_fd);
+    tdestroy(gate->work, free);
+    library_options_free(&gate->options);
+    pthread_cond_destroy(&gate->progress);
+    pthread_mutex_destroy(&gate->mutex);
+    free(gate);
+}
+
+/* The functions in this section need the mutex to be held. */
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static struct work *find_work(struct baton_gate *gate, const char *key)
+{
+    struct work **found = tfind((const void *)&key, &gate->work, compare_keys);
+    return found ? *found : NULL;
+}
+
+/* Returns NULL if memory has run out. */
+static struct work *ensure_work(struct baton_gate *gate, const char *key)
+{
+    struct work *work = find_work(gate, key);
+    if (work || !(work = calloc(1, sizeof *work + strlen(key) + 1)))
+        return work;
+    work->key = memcpy(work + 1, key, strlen(key) + 1);
+    if (tsearch(work, &gate->work, compare_keys))
+        return work;
+    free(work);
+    return NULL;
+}
+
+static void note_change(struct baton_gate *gate, struct work *work)
+{
+    if (!work->changed) {
+        work->changed = true;
+        work->next_changed = gate->changed;
+        gate->changed = work;
+    }
+    eventfd_write(gate->wakeup_fd, 1);
+}
+
+/* `failure` is NULL for success. */
+static void finish(struct baton_gate *gate, struct waiter *waiter, const char *failure)
+{
+    LIST_REMOVE(waiter, link);
+    waiter->result = failure ? refuse(waiter->error, failure) : 0;
+    waiter->finished = true;
+    pthread_cond_broadcast(&gate->progress);
+}
+
+/* The gate's thread points into the caller's stack, so thread cancellation is disabled during the
+ * wait. */
+static void wait_for_thread(struct baton_gate *gate)
+{
+    int cancellable;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
+    pthread_cond_wait(&gate->progress, &gate->mutex);
+    pthread_setcancelstate(cancellable, NULL);
+}
+
+static int await_answer(struct baton_gate *gate, char *error)
+{
+    struct waiter waiter = { 0 };
+    waiter.error = error;
+    LIST_INSERT_HEAD(&gate->waiters, &waiter, link);
+    while (!waiter.finished)
+        wait_for_thread(gate);
+    return waiter.result; /* NOLINT(clang-analyzer-core.StackAddressEscape): finish() unlinks it */
+}
+
+/* The functions in this section run on the gate's thread. */
+
+static void finish_all(struct baton_gate *gate, const char *failure)
 {
     pthread_mutex_lock(&gate->mutex);
-    errand->result = result;
-    errand->finished = true;
-    pthread_cond_broadcast(&gate->finished);
+    while (!LIST_EMPTY(&gate->waiters))
+        finish(gate, LIST_FIRST(&gate->waiters), failure);
     pthread_mutex_unlock(&gate->mutex);
 }
 
-static void account(struct baton_gate *gate, const char *key, enum errand_type type,
-                    bool never_began)
+static void on_shortage(void *arg)
 {
-    struct work *work = map_get(&gate->work, key);
-    if (!work) {
-        work = xcalloc(1, sizeof *work + strlen(key) + 1);
-        stpcpy(work->key, key);
-        map_put(&gate->work, work->key, work);
-    }
-    if (type == ERRAND_BEGIN)
-        work->under_way++;
-    else if (type != ERRAND_FORGET && work->under_way)
-        work->under_way--;
-    if (type != ERRAND_BEGIN && !never_began)
-        work->unfinished = type == ERRAND_RETRY;
-    bool busy = work->under_way || work->unfinished;
-    keeper_set(gate->keeper, key, busy);
-    if (!busy)
-        free(map_remove(&gate->work, key));
-}
-
-/* False if it has to wait on. */
-static bool conclude(struct baton_gate *gate, struct errand *errand)
-{
-    bool failed = keeper_failures(gate->keeper) != errand->failures;
-    if (errand->type == ERRAND_CLOSE) {
-        gate->closed = failed || gate->work.count || keeper_at_rest(gate->keeper);
-        if (gate->closed)
-            finish(gate, errand, 0);
-        return gate->closed;
-    }
-    if (keeper_shut(gate->keeper)) {
-        finish(gate, errand, 0);
-        return true;
-    }
-    if (failed) {
-        error_set(&errand->err, "%s", or_empty(keeper_problem(gate->keeper)));
-        account(gate, errand->key, ERRAND_DONE, true);
-        finish(gate, errand, -1);
-    }
-    return failed;
+    struct baton_gate *gate = arg;
+    finish_all(gate, NO_MEMORY);
+    pthread_mutex_lock(&gate->mutex);
+    gate->shortages++;
+    pthread_cond_broadcast(&gate->progress);
+    pthread_mutex_unlock(&gate->mutex);
+    nanosleep(&(struct timespec){ .tv_nsec = SHORTAGE_PAUSE_NS }, NULL);
 }
 
 static void review(void *arg)
 {
     struct baton_gate *gate = arg;
-    AUTO(vec_free) struct vec waiting = gate->waiting;
-    gate->waiting = (struct vec){ 0 };
-    VEC_FOREACH (struct errand *, errand, &waiting)
-        if (!conclude(gate, errand))
-            vec_push(&gate->waiting, errand);
+    const struct gate_client *gate_client = gate->gate_client;
+    pthread_mutex_lock(&gate->mutex);
+    for (struct waiter *waiter = LIST_FIRST(&gate->waiters), *next; waiter; waiter = next) {
+        next = LIST_NEXT(waiter, link);
+        if (waiter->taken_up && gate_client_is_closed(gate_client))
+            finish(gate, waiter, NULL);
+        else if (waiter->taken_up && waiter->failures != gate_client_failures(gate_client))
+            finish(gate, waiter, or_empty(gate_client_problem(gate_client)));
+    }
+    pthread_mutex_unlock(&gate->mutex);
+    gate->closed |= gate->close_taken_up &&
+                    (gate_client_busy_count(gate_client) || gate_client_is_synced(gate_client) ||
+                     gate_client_failures(gate_client) != gate->failures_at_close);
 }
 
-static void on_ring(evutil_socket_t fd, short what UNUSED, void *arg)
+static void on_wakeup(evutil_socket_t fd, short what UNUSED, void *arg)
 {
     struct baton_gate *gate = arg;
     eventfd_t rings;
     eventfd_read(fd, &rings);
     pthread_mutex_lock(&gate->mutex);
-    AUTO(vec_free) struct vec inbox = gate->inbox;
-    gate->inbox = (struct vec){ 0 };
-    pthread_mutex_unlock(&gate->mutex);
-
-    VEC_FOREACH (struct errand *, errand, &inbox) {
-        errand->failures = keeper_failures(gate->keeper);
-        if (errand->type != ERRAND_CLOSE)
-            account(gate, errand->key, errand->type, false);
-        if (errand->type == ERRAND_BEGIN || errand->type == ERRAND_CLOSE)
-            vec_push(&gate->waiting, errand);
-        else
-            finish(gate, errand, 0);
+    for (struct work *work; (work = gate->changed);) {
+        bool busy = work->under_way || work->unfinished;
+        gate->changed = work->next_changed;
+        work->changed = false;
+        if (!busy)
+            tdelete(work, &gate->work, compare_keys);
+        pthread_mutex_unlock(&gate->mutex);
+        gate_client_set(gate->gate_client, work->key, busy);
+        if (!busy)
+            free(work);
+        pthread_mutex_lock(&gate->mutex);
     }
+    unsigned failures = gate_client_failures(gate->gate_client);
+    struct waiter *waiter;
+    LIST_FOREACH (waiter, &gate->waiters, link) {
+        waiter->failures = waiter->taken_up ? waiter->failures : failures;
+        waiter->taken_up = true;
+    }
+    gate->failures_at_close = gate->close_taken_up ? gate->failures_at_close : failures;
+    gate->close_taken_up = gate->closing;
+    pthread_mutex_unlock(&gate->mutex);
     review(gate);
+}
+
+static int start(struct baton_gate *gate, struct error *err)
+{
+    if (gate_options_check(&gate->options.gate, err) < 0)
+        return -1;
+    gate->loop = loop_new();
+    if (!(gate->kube = kube_open(gate->loop, &gate->options.kube, err)))
+        return -1;
+    gate->ring =
+        must(event_new(gate->loop, gate->wakeup_fd, EV_READ | EV_PERSIST, on_wakeup, gate));
+    loop_add(gate->ring, NULL);
+    gate->events = events_new(gate->kube, "baton-gate");
+    gate->gate_client =
+        gate_client_new(gate->kube, gate->events, &gate->options.gate, review, gate);
+    return 0;
 }
 
 static void *serve(void *arg)
 {
     struct baton_gate *gate = arg;
-    loop_run_until(gate->loop, &gate->closed);
-    keeper_free(gate->keeper);
-    events_flush(gate->events);
+    struct error err;
+    on_out_of_memory(on_shortage, gate);
+    json_guard_allocations();
+    bool started = start(gate, &err) == 0;
+    finish_all(gate, started ? NULL : err.message);
+    if (started) {
+        loop_run_until(gate->loop, &gate->closed);
+        gate_client_free(gate->gate_client);
+        events_flush(gate->events);
+        events_free(gate->events);
+        event_free(gate->ring);
+    }
+    kube_close(gate->kube);
+    loop_free(gate->loop);
+    on_out_of_memory(NULL, NULL);
+
+    pthread_mutex_lock(&gate->mutex);
+    bool abandoned = gate->abandoned;
+    gate->ended = true;
+    pthread_cond_broadcast(&gate->progress);
+    pthread_mutex_unlock(&gate->mutex);
+    if (abandoned)
+        gate_free(gate);
     return NULL;
 }
 
-static int run_errand(struct baton_gate *gate, enum errand_type type, const char *key, char *error)
+/* The functions in this section run on a caller's thread. */
+
+static int refuse_for(char *error, const char *what, int cause)
 {
-    struct errand errand = { .type = type, .key = or_empty(key) };
-    if (!gate->loop)
-        return 0;
-    /* The errand is on this stack, so the thread must not be cancelled under it. */
-    int cancellable;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
-    pthread_mutex_lock(&gate->mutex);
-    vec_push(&gate->inbox, &errand);
-    eventfd_write(gate->doorbell, 1);
-    while (!errand.finished)
-        pthread_cond_wait(&gate->finished, &gate->mutex);
-    pthread_mutex_unlock(&gate->mutex);
-    pthread_setcancelstate(cancellable, NULL);
-    if (errand.result < 0 && error)
-        text_copy(error, BATON_ERROR_SIZE, errand.err.message);
-    return errand.result;
+    char message[BATON_ERROR_SIZE];
+    snprintf(message, sizeof message, "%s: %s", what, strerror(cause));
+    return refuse(error, message);
 }
 
-static int read_option(const char *option, struct kube_options *kube, struct gate_options *gate,
-                       struct error *err)
+/* Starts the gate's thread. Frees the gate on failure. */
+static int launch(struct baton_gate *gate, char *error)
 {
-    const struct {
-        const char *prefix;
-        const char **text;
-        int64_t *duration;
-    } known[] = {
-        { "condition=", &gate->condition, NULL },
-        { "namespace=", &kube->namespace, NULL },
-        { "kubeconfig=", &kube->kubeconfig, NULL },
-        { "context=", &kube->context, NULL },
-        { "echo-timeout=", NULL, &gate->echo_timeout },
-        { "quiet-period=", NULL, &gate->quiet_period },
-        { "expiry=", NULL, &gate->expiry },
-    };
-    for (size_t i = 0; i < COUNT(known); i++) {
-        const char *value = after_prefix(option, known[i].prefix);
-        if (value && known[i].text)
-            *known[i].text = value;
-        else if (value && !parse_duration(value, known[i].duration))
-            return fail(err, "the option \"%s\" needs a duration, such as 30s", option);
-        if (value)
-            return 0;
-    }
-    return fail(err, "the option \"%s\" is unknown; see baton/gate.h", option);
-}
-
-static int start(struct baton_gate *gate, const char *const *options, struct error *err)
-{
-    struct kube_options kube = { 0 };
-    struct gate_options timings = GATE_DEFAULTS;
-    for (; options && *options; options++)
-        if (read_option(*options, &kube, &timings, err) < 0)
-            return -1;
-    if (gate_options_check(&timings, err) < 0)
-        return -1;
-    if (!gate_condition(&timings))
-        return 0;
-
-    gate->loop = loop_new();
-    if (!(gate->kube = kube_open(gate->loop, &kube, err)))
-        return -1;
-    if ((gate->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
-        return fail(err, "cannot make an eventfd: %s", strerror(errno));
-    gate->ring = must(event_new(gate->loop, gate->doorbell, EV_READ | EV_PERSIST, on_ring, gate));
-    event_add(gate->ring, NULL);
-    gate->events = events_new(gate->kube, "baton-gate");
-    gate->keeper = keeper_new(gate->kube, gate->events, &timings, review, gate);
-
-    /* The caller's signals are not for this thread, and its SIGPIPE is not for the caller. */
+    /* The new thread blocks all signals. It must not receive the host's signals, nor cause a
+     * SIGPIPE in the host. */
     sigset_t all, before;
     sigfillset(&all);
+    pthread_mutex_lock(&gate->mutex);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&gate->thread, NULL, serve, gate);
+    gate->wakeup_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    int cause = gate->wakeup_fd < 0 ? errno : pthread_create(&gate->thread, NULL, serve, gate);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (failure)
-        keeper_free(gate->keeper);
-    return failure ? fail(err, "cannot start a thread: %s", strerror(failure)) : 0;
-}
-
-static void gate_free(struct baton_gate *gate)
-{
-    events_free(gate->events);
-    kube_close(gate->kube);
-    if (gate->ring)
-        event_free(gate->ring);
-    if (gate->doorbell >= 0)
-        close(gate->doorbell);
-    loop_free(gate->loop);
-    MAP_FOREACH (struct work *, work, &gate->work)
-        free(work);
-    map_free(&gate->work);
-    vec_free(&gate->waiting);
-    pthread_cond_destroy(&gate->finished);
-    pthread_mutex_destroy(&gate->mutex);
-    free(gate);
+    int result =
+        cause ? refuse_for(error, "cannot start a thread", cause) : await_answer(gate, error);
+    pthread_mutex_unlock(&gate->mutex);
+    if (cause)
+        gate_free(gate);
+    else if (result < 0)
+        baton_gate_close(gate);
+    return result;
 }
 
 struct baton_gate *baton_gate_open(const char *const *options, char error[BATON_ERROR_SIZE])
 {
-    struct error err;
-    struct baton_gate *gate = NEW(struct baton_gate);
-    gate->doorbell = -1;
+    char problem[BATON_ERROR_SIZE];
+    struct baton_gate *gate = calloc(1, sizeof *gate);
+    if (!gate) {
+        refuse(error, NO_MEMORY);
+        return NULL;
+    }
+    gate->wakeup_fd = -1;
     pthread_mutex_init(&gate->mutex, NULL);
-    pthread_cond_init(&gate->finished, NULL);
-    if (start(gate, options, &err) == 0)
-        return gate;
-    if (error)
-        text_copy(error, BATON_ERROR_SIZE, err.message);
-    gate_free(gate);
-    return NULL;
+    pthread_cond_init(&gate->progress, NULL);
+    if (library_options_read(&gate->options, options, problem, sizeof problem) < 0) {
+        refuse(error, problem);
+        gate_free(gate);
+        return NULL;
+    }
+    return !gate_condition(&gate->options.gate) || launch(gate, error) == 0 ? gate : NULL;
 }
 
 int baton_gate_begin(struct baton_gate *gate, const char *key, char error[BATON_ERROR_SIZE])
 {
-    return run_errand(gate, ERRAND_BEGIN, key, error);
+    if (gate->wakeup_fd < 0)
+        return 0;
+    pthread_mutex_lock(&gate->mutex);
+    struct work *work = ensure_work(gate, or_empty(key));
+    int result = work ? 0 : refuse(error, NO_MEMORY);
+    if (work) {
+        work->under_way++;
+        note_change(gate, work);
+        result = await_answer(gate, error);
+    }
+    /* Look the work up again: a surplus baton_gate_end() may have caused it to be freed during the
+     * wait. */
+    if (work && result < 0 && (work = find_work(gate, or_empty(key))) && work->under_way) {
+        work->under_way--;
+        note_change(gate, work);
+    }
+    pthread_mutex_unlock(&gate->mutex);
+    return result;
+}
+
+static void settle(struct baton_gate *gate, const char *key, bool ends, bool unfinished)
+{
+    if (gate->wakeup_fd < 0)
+        return;
+    pthread_mutex_lock(&gate->mutex);
+    struct work *work = (unfinished ? ensure_work : find_work)(gate, or_empty(key));
+    if (work) {
+        work->under_way -= ends && work->under_way;
+        work->unfinished = unfinished;
+        note_change(gate, work);
+    }
+    pthread_mutex_unlock(&gate->mutex);
 }
 
 void baton_gate_end(struct baton_gate *gate, const char *key, enum baton_gate_outcome outcome)
 {
-    run_errand(gate, outcome == BATON_GATE_DONE ? ERRAND_DONE : ERRAND_RETRY, key, NULL);
+    settle(gate, key, true, outcome != BATON_GATE_DONE);
 }
 
 void baton_gate_forget(struct baton_gate *gate, const char *key)
 {
-    run_errand(gate, ERRAND_FORGET, key, NULL);
+    settle(gate, key, false, false);
+}
+
+/* Returns false if memory stays short. The thread is then left to end by itself. */
+static bool stop_thread(struct baton_gate *gate)
+{
+    pthread_t thread = gate->thread;
+    pthread_mutex_lock(&gate->mutex);
+    gate->closing = true;
+    gate->shortages = 0;
+    eventfd_write(gate->wakeup_fd, 1);
+    while (!gate->ended && gate->shortages < CLOSE_MAX_FAILURES)
+        wait_for_thread(gate);
+    bool ended = gate->ended;
+    gate->abandoned = !ended;
+    pthread_mutex_unlock(&gate->mutex);
+    if (ended)
+        pthread_join(thread, NULL);
+    else
+        pthread_detach(thread);
+    return ended;
 }
 
 void baton_gate_close(struct baton_gate *gate)
 {
-    if (!gate)
-        return;
-    run_errand(gate, ERRAND_CLOSE, NULL, NULL);
-    if (gate->loop)
-        pthread_join(gate->thread, NULL);
-    gate_free(gate);
+    if (gate && (gate->wakeup_fd < 0 || stop_thread(gate)))
+        gate_free(gate);
 }

@@ -4,61 +4,64 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "gate/busy.h"
+#include "gate/client.h"
 
 #define TELL_INTERVAL 250
 
-struct watcher {
+struct gate_daemon {
     struct daemon *daemon;
     struct events *events;
-    struct keeper *keeper;
+    struct gate_client *gate_client;
     struct busy_set *set;
     bool stopping;
 };
 
-static void watcher_free(struct watcher *watcher)
+static void watcher_free(struct gate_daemon *watcher)
 {
     busy_free(watcher->set);
-    keeper_free(watcher->keeper);
+    gate_client_free(watcher->gate_client);
     events_free(watcher->events);
     daemon_free(watcher->daemon);
 }
 
-static void on_keeper_changed(void *arg)
+static void on_gate_client_changed(void *arg)
 {
-    struct watcher *watcher = arg;
-    struct keeper *keeper = watcher->keeper;
-    if (keeper)
-        keeper_set_unsure(keeper, !watcher->set || !busy_known(watcher->set));
-    /* Keys that are busy are left to expire: the work goes on without this process. */
+    struct gate_daemon *watcher = arg;
+    struct gate_client *gate_client = watcher->gate_client;
+    if (gate_client)
+        gate_client_set_keys_incomplete(gate_client, !watcher->set || !busy_known(watcher->set));
+    /* On a signal, busy keys are left to expire, because the operator's work continues without this
+     * process. */
     if (watcher->stopping &&
-        (!keeper || keeper_busy_count(keeper) || keeper_at_rest(keeper) || keeper_problem(keeper)))
+        (!gate_client || gate_client_busy_count(gate_client) ||
+         gate_client_is_synced(gate_client) || gate_client_problem(gate_client)))
         daemon_exit(watcher->daemon);
 }
 
 static void on_resource_changed(const char *name, bool busy, void *arg)
 {
-    struct watcher *watcher = arg;
+    struct gate_daemon *watcher = arg;
     if (name)
-        keeper_set(watcher->keeper, name, busy);
-    on_keeper_changed(watcher);
+        gate_client_set(watcher->gate_client, name, busy);
+    on_gate_client_changed(watcher);
 }
 
 static void on_stop(void *arg)
 {
-    ((struct watcher *)arg)->stopping = true;
-    on_keeper_changed(arg);
+    ((struct gate_daemon *)arg)->stopping = true;
+    on_gate_client_changed(arg);
 }
 
 static void add_metrics(struct buf *out, void *arg)
 {
-    keeper_metrics(((struct watcher *)arg)->keeper, out);
+    gate_client_metrics(((struct gate_daemon *)arg)->gate_client, out);
 }
 
 int gate_watch(const struct daemon_options *daemon, const struct gate_options *options,
                const struct busy_query *query, struct error *err)
 {
-    static const struct daemon_handler handler = { add_metrics, on_stop };
-    AUTO(watcher_free) struct watcher watcher = { .daemon = daemon_new(daemon, err) };
+    static const struct daemon_handler handler = { .metrics = add_metrics, .stop = on_stop };
+    AUTO(watcher_free) struct gate_daemon watcher = { .daemon = daemon_new(daemon, err) };
     if (!watcher.daemon)
         return -1;
     struct kube *kube = daemon_kube(watcher.daemon);
@@ -66,14 +69,16 @@ int gate_watch(const struct daemon_options *daemon, const struct gate_options *o
         if (!(watcher.set = busy_watch(kube, query, on_resource_changed, &watcher, err)))
             return -1;
         watcher.events = events_new(kube, "baton-gate");
-        watcher.keeper = keeper_new(kube, watcher.events, options, on_keeper_changed, &watcher);
-        keeper_set_unsure(watcher.keeper, true);
+        watcher.gate_client =
+            gate_client_new(kube, watcher.events, options, on_gate_client_changed, &watcher);
+        gate_client_set_keys_incomplete(watcher.gate_client, true);
         log_info("keeping the OperatorCondition %s/%s", kube_namespace(kube),
                  gate_condition(options));
+    } else if (gate_check_no_olm(kube, err) < 0) {
+        return -1;
     } else {
-        /* It stays, as a container that exits would be restarted for ever. */
-        log_info("neither --condition nor OPERATOR_CONDITION_NAME is set, so there is no OLM and "
-                 "nothing to do");
+        /* The process keeps running, because a container that exits would be restarted for ever. */
+        log_warning(GATE_UNNAMED ", and there is no sign of OLM, so no upgrade is held back");
     }
     daemon_run(watcher.daemon, &handler, &watcher, options->quiet_period + 10 * SECOND);
     return 0;

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* Always true, for the checks below to return. */
+/* Fills in the diagnosis. Always returns true, so that a check can return the call's result. */
 static PRINTF(4, 5) bool conclude(struct diagnosis *ret, const char *reason, const char *way_out,
                                   const char *template, ...)
 {
@@ -15,64 +15,121 @@ static PRINTF(4, 5) bool conclude(struct diagnosis *ret, const char *reason, con
     return true;
 }
 
-static const char *downfall(const struct owner *owner, int64_t now)
+static const char *describe_down(const struct owner *owner, int64_t now)
 {
+    if (!owner)
+        return "has no Lease";
     return owner_liveness(owner, now) == OWNER_STOPPED ? "has stopped"
                                                        : "no longer renews its Lease";
-}
-
-static bool is_shared(const struct operator_view *view)
-{
-    VEC_FOREACH (const struct owner *, owner, &view->roster.owners)
-        if (scan_equals(report_get(owner->report, "unowned"), "shared"))
-            return true;
-    return !view->roster.owners.count && keys_share_unowned(&view->keys);
 }
 
 static bool unlabelled(const struct operator_view *view, int64_t now, struct diagnosis *ret)
 {
     const char *way_out = "give it an owner with \"baton handoff --to ID\"";
-    const char *id = view->default_marks.owner;
-    const struct owner *heir = roster_find(&view->roster, id);
-    if (is_shared(view))
+    const char *id = view->default_ownership.owner;
+    const struct owner *new_owner = owner_leases_find(&view->owner_leases, id);
+    if (operator_shares_unowned(view))
         return conclude(ret, "Unlabelled", way_out,
                         "it has no owner label, so every version reconciles it");
     if (is_empty(id))
         return conclude(ret, "Unlabelled", way_out,
                         "it has no owner label, and no default owner is known that would adopt it");
-    if (!owner_alive(heir, now))
+    if (!operator_id_is_alive(view, id, now))
         return conclude(ret, "Unlabelled", way_out,
                         "it has no owner label, and the default owner %s %s", id,
-                        downfall(heir, now));
+                        describe_down(new_owner, now));
     return conclude(ret, "Unlabelled", way_out,
                     "it has no owner label yet; the default owner %s adopts it once its operator "
                     "has a watch open that matches it",
                     id);
 }
 
-static bool at_rest(const struct marks *marks, const struct operator_view *view, int64_t now,
+static const char *way_out_of_wait(const char *reason)
+{
+    if (same(reason, "ReleaseRefused"))
+        return "fix what refuses the change of label, most often an admission webhook; or call the "
+               "move off by handing the resource back to its owner";
+    if (same(reason, "AwaitingRestart"))
+        return "wait, as restarts are limited in rate and wait for busy resources; if this lasts, "
+               "look in the sidecar's log";
+    return "wait, as the owner lets go at its deadline; or call the move off by handing the "
+           "resource back to it";
+}
+
+/* True if the owner reports that it is holding up the resource's move. With `only_reason`, a wait
+ * for any other reason does not count. */
+static bool held_by(const struct subject *subject, const struct owner *owner,
+                    const char *only_reason, struct diagnosis *ret)
+{
+    if (!owner)
+        return false;
+    AUTO_FREE char *resource = report_name(subject->kind, subject->namespace, subject->name);
+    struct span entry = report_entry(owner->report, "waits", resource);
+    AUTO_FREE char *reason = scan_dup(scan_get(entry, "reason"));
+    AUTO_FREE char *message = scan_dup(scan_get(entry, "message"));
+    if (is_empty(reason) || (only_reason && !same(reason, only_reason)))
+        return false;
+    scan_copy(scan_get(entry, "since"), ret->since, sizeof ret->since);
+    return conclude(ret, reason, way_out_of_wait(reason), "%s is holding it: %s", owner->id,
+                    is_empty(message) ? reason : message);
+}
+
+static bool awaits_restart(const struct subject *subject, const struct owner *owner, int64_t now,
+                           struct diagnosis *ret)
+{
+    if (owner_liveness(owner, now) == OWNER_RESTARTING ||
+        (owner && span_is(report_get(owner->report, "restarting"), "true")))
+        return conclude(ret, "AwaitingRestart", "if this lasts, look at that version's pod",
+                        "the operator of %s is being restarted", owner->id);
+    return held_by(subject, owner, "AwaitingRestart", ret);
+}
+
+static bool owner_gone(const char *id, const struct operator_view *view, int64_t now,
+                       struct diagnosis *ret)
+{
+    const char *new_owner = view->default_ownership.owner;
+    if (is_empty(new_owner) || !operator_id_is_alive(view, new_owner, now))
+        return conclude(
+            ret, "OwnerGone",
+            "start a version, and make it the default owner with \"baton handoff --all\"",
+            "nothing reconciles it: its owner %s has no Lease, and no default owner is "
+            "running to take it over",
+            id);
+    return conclude(ret, "OwnerGone",
+                    "wait; or, if that id speaks the protocol itself, give every sidecar "
+                    "--native-owner",
+                    "its owner %s has no Lease, so the default owner %s takes it over after one "
+                    "Lease duration",
+                    id, new_owner);
+}
+
+static bool at_rest(const struct subject *subject, const struct operator_view *view, int64_t now,
                     struct diagnosis *ret)
 {
-    const struct owner *owner = roster_find(&view->roster, marks->owner);
+    const struct ownership_keys *marks = subject->marks;
+    const struct owner *owner = owner_leases_find(&view->owner_leases, marks->owner);
     if (is_empty(marks->owner))
         return unlabelled(view, now, ret);
+    if (operator_id_is_gone(view, marks->owner))
+        return owner_gone(marks->owner, view, now, ret);
     if (!owner_alive(owner, now))
         return conclude(ret, "OwnerDown",
                         "start the owner again, or hand the resource to an id that is running",
                         "nothing reconciles it: its owner %s %s", marks->owner,
-                        downfall(owner, now));
-    return conclude(ret, "Settled", "", "%s owns it, and no move is asked for", marks->owner);
+                        describe_down(owner, now));
+    return awaits_restart(subject, owner, now, ret) ||
+           conclude(ret, "Settled", "", "%s owns it, and no move is asked for", marks->owner);
 }
 
-static bool is_out_of_sight(const struct subject *subject, const struct operator_view *view,
-                            const struct owner *heir)
+static bool is_unwatched(const struct subject *subject, const struct operator_view *view,
+                         const struct owner *new_owner)
 {
     AUTO_STRINGS struct vec namespaces = { 0 };
-    if (!heir->report || subject->kind == &kind_lease)
+    if (!new_owner->report || subject->kind == &kind_lease)
         return false;
-    if (!report_covers(heir->report, subject->kind) && !operator_follows(view, subject->kind))
+    if (!report_covers(new_owner->report, subject->kind) && !operator_follows(view, subject->kind))
         return true;
-    return owner_namespaces(heir, subject->kind, &namespaces) &&
+    return owner_namespaces(new_owner, subject->kind, &namespaces) &&
            !strings_have(&namespaces, or_empty(subject->namespace));
 }
 
@@ -80,20 +137,20 @@ static bool unclaimed(const struct subject *subject, const struct operator_view 
                       struct diagnosis *ret)
 {
     const char *id = subject->marks->desired;
-    const struct owner *heir = roster_find(&view->roster, id);
+    const struct owner *new_owner = owner_leases_find(&view->owner_leases, id);
     if (view->hidden)
         return conclude(ret, "AwaitingClaim", "check that the desired owner is running",
                         "%s has not claimed it, and its Lease cannot be read", id);
-    if (!heir)
+    if (!new_owner)
         return conclude(ret, "DesiredOwnerUnknown",
                         "start that version, or hand the resource to an id that \"baton status\" "
                         "shows as Running",
                         "%s has no Lease and has not claimed it", id);
-    if (span_is(report_get(heir->report, "watching"), "false"))
+    if (span_is(report_get(new_owner->report, "watching"), "false"))
         return conclude(ret, "NotWatching",
                         "look in that operator's log: it may be starting, or waiting to be leader",
                         "the operator of %s has no watch open, so %s claims nothing", id, id);
-    if (is_out_of_sight(subject, view, heir))
+    if (is_unwatched(subject, view, new_owner))
         return conclude(ret, "NoMatchingWatch",
                         "check that version's --resource and --watch-namespace",
                         "%s does not watch this kind in this namespace", id);
@@ -104,58 +161,40 @@ static bool unclaimed(const struct subject *subject, const struct operator_view 
                     id);
 }
 
-static bool held_by(const struct subject *subject, const struct owner *owner, struct diagnosis *ret)
-{
-    if (!owner)
-        return false;
-    AUTO_FREE char *resource = report_name(subject->kind, subject->namespace, subject->name);
-    struct span entry = report_entry(owner->report, "waits", resource);
-    AUTO_FREE char *reason = scan_dup(scan_get(entry, "reason"));
-    AUTO_FREE char *message = scan_dup(scan_get(entry, "message"));
-    if (is_empty(reason))
-        return false;
-    scan_copy(scan_get(entry, "since"), ret->since, sizeof ret->since);
-    const char *way_out =
-        same(reason, "ReleaseRefused")
-            ? "mend what refuses the change of label, most often an admission webhook; or call the "
-              "move off by handing the resource back to its owner"
-            : "wait, as the owner lets go at its deadline; or call the move off by handing the "
-              "resource back to it";
-    return conclude(ret, reason, way_out, "%s is holding it: %s", owner->id,
-                    is_empty(message) ? reason : message);
-}
-
 static bool moving(const struct subject *subject, const struct operator_view *view, int64_t now,
                    struct diagnosis *ret)
 {
-    const struct marks *marks = subject->marks;
-    const struct owner *owner = roster_find(&view->roster, marks->owner);
-    const struct owner *heir = roster_find(&view->roster, marks->desired);
-    if (subject->terminating && !is_empty(marks->owner) && owner_alive(owner, now))
+    const struct ownership_keys *marks = subject->marks;
+    const struct owner *owner = owner_leases_find(&view->owner_leases, marks->owner);
+    const struct owner *new_owner = owner_leases_find(&view->owner_leases, marks->desired);
+    bool owner_lives = operator_id_is_alive(view, marks->owner, now);
+    if (subject->terminating && !is_empty(marks->owner) && owner_lives)
         return conclude(ret, "Terminating", "if this lasts, look at its finalizers",
                         "it is being deleted, and stays with %s until it is gone", marks->owner);
-    if (!owner_alive(heir, now))
+    if (!owner_alive(new_owner, now))
         return conclude(ret,
-                        owner_liveness(heir, now) == OWNER_STOPPED ? "DesiredOwnerStopped"
-                                                                   : "DesiredOwnerSilent",
+                        owner_liveness(new_owner, now) == OWNER_STOPPED ? "DesiredOwnerStopped"
+                                                                        : "DesiredOwnerSilent",
                         "start that version again, or hand the resource to an id that is running",
-                        "the desired owner %s %s", marks->desired, downfall(heir, now));
-    if (!marks_claimed(marks))
+                        "the desired owner %s %s", marks->desired, describe_down(new_owner, now));
+    if (awaits_restart(subject, new_owner, now, ret))
+        return true;
+    if (!ownership_keys_claimed(marks))
         return unclaimed(subject, view, ret);
     if (is_empty(marks->owner))
         return conclude(ret, "AwaitingLabel", "",
                         "it has no owner label yet; %s has claimed it and labels it next",
                         marks->desired);
-    if (!owner_alive(owner, now))
+    if (!owner_lives)
         return conclude(ret, "TakingOver", "",
                         "its owner %s %s; %s takes over once no write of %s can still land",
-                        marks->owner, downfall(owner, now), marks->desired, marks->owner);
-    if (held_by(subject, owner, ret))
+                        marks->owner, describe_down(owner, now), marks->desired, marks->owner);
+    if (awaits_restart(subject, owner, now, ret) || held_by(subject, owner, NULL, ret))
         return true;
     if (!owner && !view->hidden)
         return conclude(ret, "AwaitingRelease",
-                        "an id without a Lease is never taken over: if that version is gone for "
-                        "good, set the owner label by hand",
+                        "an id that speaks the protocol itself is never taken over: if that "
+                        "version is gone for good, set the owner label by hand",
                         "%s has claimed it, and waits for %s, which has no Lease, to let go",
                         marks->desired, marks->owner);
     return conclude(ret, "AwaitingRelease", "",
@@ -167,10 +206,23 @@ void diagnose(const struct subject *subject, const struct operator_view *view, i
               struct diagnosis *ret)
 {
     ret->since[0] = '\0';
-    if (marks_moving(subject->marks))
+    if (ownership_keys_moving(subject->marks))
         moving(subject, view, now, ret);
     else
-        at_rest(subject->marks, view, now, ret);
+        at_rest(subject, view, now, ret);
+}
+
+void diagnose_controller(const struct subject *subject, const char *controller,
+                         struct diagnosis *diagnosis)
+{
+    struct diagnosis before = *diagnosis;
+    AUTO_FREE char *way_out = format("hand off %s instead", controller);
+    conclude(diagnosis, before.reason,
+             ownership_keys_moving(subject->marks) && !ownership_keys_claimed(subject->marks)
+                 ? way_out
+                 : before.way_out,
+             "%s; it moves with its controller, %s, and never by itself", before.message,
+             controller);
 }
 
 void diagnose_finalizers(const struct subject *subject, struct span finalizers,

@@ -5,10 +5,13 @@
 #include "baton/ownership.h"
 #include "handoff/diagnosis.h"
 #include "handoff/keys.h"
-#include "handoff/move.h"
+#include "handoff/lease_watch.h"
+#include "handoff/lookup.h"
+#include "handoff/move/move.h"
 #include "handoff/operator.h"
+#include "handoff/owner_leases.h"
+#include "handoff/pods.h"
+#include "handoff/removal/removal.h"
 #include "handoff/report.h"
-#include "handoff/roster.h"
-#include "handoff/survey.h"
 
 #endif

@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "baton/ownership.h"
-#include "kube/edit.h"
+#include "kube/object/edit.h"
 
 int keys_init(struct keys *keys, const char *prefix, struct error *err)
 {
@@ -24,29 +24,30 @@ bool keys_share_unowned(const struct keys *keys)
     return same(keys->prefix, "clickhouse.com");
 }
 
-void marks_read(struct marks *marks, const struct keys *keys, const struct meta *meta)
+void ownership_keys_read(struct ownership_keys *marks, const struct keys *keys,
+                         const struct meta *meta)
 {
-    marks_free(marks);
+    ownership_keys_free(marks);
     marks->owner = scan_dup(scan_get(meta->labels, keys->owner));
     marks->desired = scan_dup(scan_get(meta->labels, keys->desired));
     marks->claim = scan_dup(scan_get(meta->annotations, keys->claim));
 }
 
-void marks_free(struct marks *marks)
+void ownership_keys_free(struct ownership_keys *marks)
 {
     free(marks->owner);
     free(marks->desired);
     free(marks->claim);
-    *marks = (struct marks){ 0 };
+    *marks = (struct ownership_keys){ 0 };
 }
 
-bool marks_claimed(const struct marks *marks)
+bool ownership_keys_claimed(const struct ownership_keys *marks)
 {
     char claimant[BATON_OWNER_ID_SIZE];
     return baton_claimant(marks->claim, claimant) && same(claimant, marks->desired);
 }
 
-bool marks_moving(const struct marks *marks)
+bool ownership_keys_moving(const struct ownership_keys *marks)
 {
     return !is_empty(marks->desired) && !same(marks->desired, marks->owner);
 }
@@ -58,7 +59,7 @@ int owner_id_check(const char *id, const char *what, struct error *err)
     return 0;
 }
 
-char *desire_patch(const struct keys *keys, const char *id, int64_t version)
+char *desired_owner_patch(const struct keys *keys, const char *id, int64_t version)
 {
     return metadata_patch(json_build("{s:{s:s}}", "labels", keys->desired, id), version);
 }
@@ -68,4 +69,11 @@ char *clear_patch(const struct keys *keys, int64_t version)
     return metadata_patch(json_build("{s:{s:n,s:n},s:{s:n}}", "labels", keys->owner, keys->desired,
                                      "annotations", keys->claim),
                           version);
+}
+
+void buf_add_without_keys(struct buf *out, const struct keys *keys, struct span object)
+{
+    struct meta_edit edit = { .labels = { { keys->owner, NULL }, { keys->desired, NULL } },
+                              .annotations = { { keys->claim, NULL } } };
+    buf_add_edited_json(out, object, &edit);
 }

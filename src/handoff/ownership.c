@@ -5,9 +5,9 @@
 #include "base/duration.h"
 #include "base/scan.h"
 #include "base/text.h"
-#include "kube/names.h"
+#include "kube/object/names.h"
 
-#define LAST_SECOND 253402300799 /* of the year 9999 */
+#define LAST_SECOND 253402300799 /* the last second of the year 9999 */
 
 const char *baton_owner_id(const char *build_version)
 {
@@ -62,11 +62,11 @@ enum baton_step baton_next_step(const char *me, const char *owner, const char *d
 int baton_step_patch(char *patch, size_t size, enum baton_step step, const char *prefix,
                      const char *me, const char *desired, const char *resource_version, int64_t now)
 {
-    const char *heir = step == BATON_STEP_HAND_OFF ? desired : me;
+    const char *new_owner = step == BATON_STEP_HAND_OFF ? desired : me;
     char labels[400] = "", claim[160] = "null";
     prefix = prefix ? prefix : BATON_KEY_PREFIX;
-    if (!is_dns_subdomain(prefix) || !is_label_value(heir) || !is_label_value(resource_version) ||
-        now < 0 || now > LAST_SECOND)
+    if (!is_dns_subdomain(prefix) || !is_label_value(new_owner) ||
+        !is_label_value(resource_version) || now < 0 || now > LAST_SECOND)
         return -1;
 
     if (step == BATON_STEP_CLAIM)
@@ -74,7 +74,7 @@ int baton_step_patch(char *patch, size_t size, enum baton_step step, const char 
                  me, format_time(now * SECOND).text);
     else if (step == BATON_STEP_HAND_OFF || step == BATON_STEP_TAKE)
         snprintf(labels, sizeof labels, "\"labels\":{\"%s/" BATON_OWNER_LABEL "\":\"%s\"},", prefix,
-                 heir);
+                 new_owner);
     else if (step != BATON_STEP_WITHDRAW)
         return -1;
     int length = snprintf(patch, size,

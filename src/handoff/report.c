@@ -1,7 +1,7 @@
 #include "handoff/report.h"
 
 #include "base/text.h"
-#include "kube/meta.h"
+#include "kube/object/meta.h"
 
 char *report_name(const struct kind *kind, const char *namespace, const char *name)
 {

@@ -25,10 +25,12 @@ void migration_spec_read(struct migration_spec *spec, const json_t *object)
         .adopt = json_object_get(from, "adopt"),
         .rename_keys = json_object_get(from, "renameKeys"),
         .hold = json_object_get(from, "holdAnnotations"),
+        .fields = json_object_get(from, "fields"),
         .retire = same(retire, "Definition")  ? RETIRE_DEFINITION
                   : same(retire, "Resources") ? RETIRE_RESOURCES
                                               : RETIRE_KEEP,
         .paused = json_is_true(json_object_get(from, "paused")),
+        .new_operator_stopped = json_is_true(json_object_get(from, "newOperatorStopped")),
     };
     parse_duration(json_string_at(from, "waitFor.timeout"), &spec->wait_timeout);
 }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "kube/edit.h"
+#include "kube/object/edit.h"
 #include "migration/copy.h"
 
 static void patch(struct plan *plan, const char *verb, const struct kind *kind,
@@ -16,17 +16,18 @@ static void patch(struct plan *plan, const char *verb, const struct kind *kind,
 static void move_children(struct plan *plan, const struct migration_view *view,
                           const struct assessment *assessment)
 {
-    const struct cached *heir = assessment->successor;
+    const struct cached *new_owner = assessment->successor;
     VEC_FOREACH (const struct cached *, entry, assessment->children) {
         const struct child *child = entry->data;
         if (!child_moves(assessment, entry))
             continue;
         /* One write swaps the owners, so the child never has two controllers, or none. */
         json_t *owners = owners_moved(span_of(child->owners), assessment->original->uid,
-                                      view->new_kind, heir->name, heir->uid);
-        /* A twin that the old resource owns must not end up owning itself. */
-        for (size_t i = json_array_size(owners); same(entry->uid, heir->uid) && i-- > 0;)
-            if (same(json_string_at(json_array_get(owners, i), "uid"), heir->uid))
+                                      view->new_kind, new_owner->name, new_owner->uid);
+        /* If the old resource owns the resource of the same name in the new group, that one must
+         * not end up owning itself. */
+        for (size_t i = json_array_size(owners); same(entry->uid, new_owner->uid) && i-- > 0;)
+            if (same(json_string_at(json_array_get(owners, i), "uid"), new_owner->uid))
                 json_array_remove(owners, i);
         patch(plan, child->adopted_by ? "adopt" : "re-parent", child->kind, entry,
               metadata_patch(json_build("{s:o}", "ownerReferences", owners), entry->version));
@@ -45,7 +46,7 @@ static void write_copy(struct plan *plan, const struct migration_view *view,
         kind_path(view->new_kind, original->namespace, copy ? original->name : NULL);
     AUTO_FREE char *path =
         format("%s%s?fieldValidation=Strict", base, copy && view->new_has_status ? "/status" : "");
-    const char *body = assessment->study->body;
+    const char *body = assessment->copy_check->body;
     const struct successor *successor = copy ? copy->data : NULL;
     if (copy)
         plan_step(plan, name, "PATCH", path, TYPE_MERGE_PATCH,
@@ -73,14 +74,15 @@ void steps_of_stage(struct plan *plan, const struct migration_spec *spec,
         break;
     case STAGE_LIFT:
         patch(plan, "lift the hold on", view->new_kind, successor,
-              lift_patch(spec, successor->version));
+              release_hold_patch(spec, span_of(assessment->copy_check->metadata),
+                                 successor->version));
         break;
     case STAGE_MARK:
         patch(plan, "mark as migrated", view->old_kind, original,
               metadata_patch(json_build("{s:{s:s}}", "annotations", MIGRATED_TO, successor->uid),
                              original->version));
         break;
-    case STAGE_STUDY:
+    case STAGE_CHECK:
     case STAGE_WAIT:
     case STAGE_DONE:
     case STAGE_STUCK:
@@ -91,7 +93,8 @@ void steps_of_stage(struct plan *plan, const struct migration_spec *spec,
 void steps_to_retire(struct plan *plan, const struct migration_view *view,
                      const struct cached *original)
 {
-    /* The delete is of a version without finalizers, so no teardown can ever be set off. */
+    /* The delete has a precondition on a version without finalizers, so it can never trigger an
+     * operator's teardown. */
     if (((const struct original *)original->data)->has_finalizers)
         patch(plan, "remove the finalizers of", view->old_kind, original,
               metadata_patch(json_build("{s:n}", "finalizers"), original->version));

@@ -5,7 +5,8 @@
 #include "migration/assess.h"
 #include "runtime/plan.h"
 
-/* Each step's name says what it does, in words fit for a person. */
+/* Adds the steps of a resource's current stage. Each step's name describes it for a person to
+ * read. */
 void steps_of_stage(struct plan *plan, const struct migration_spec *spec,
                     const struct migration_view *view, const struct assessment *assessment);
 void steps_to_retire(struct plan *plan, const struct migration_view *view,

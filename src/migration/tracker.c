@@ -1,30 +1,26 @@
 #include "migration/tracker.h"
 
 #include "base/text.h"
-#include "kube/health.h"
+#include "kube/object/health.h"
 #include "migration/children.h"
 #include "migration/copy.h"
-#include "migration/studies.h"
-
-/* The data of a cached CRD. */
-struct definition {
-    bool is_old, is_new; /* if neither, nothing else is kept */
-    bool namespaced, served, has_status, established, terminating;
-    int64_t generation;
-    char plural[LABEL_VALUE_SIZE];
-};
+#include "migration/copy_checks.h"
+#include "migration/definition.h"
+#include "migration/fields.h"
+#include "migration/managers.h"
 
 struct migration_tracker {
     struct kube *kube;
     struct discovery *discovery;
     struct cache_observer observer;
-    json_t *object; /* which `spec` borrows from */
+    json_t *object; /* `spec` borrows from this object */
     struct migration_spec spec;
 
     struct cache *crds, *originals, *successors;
-    struct definition old, new; /* as the caches were started for */
+    struct definition old, new; /* the CRDs as they were when the caches were started */
+    struct kind old_kind;       /* spec.from, at the version that loses no field */
     struct children *children;
-    struct studies *studies;
+    struct copy_checks *copy_checks;
     bool kinds_changed;
     struct migration_view view;
     struct error problem;
@@ -47,35 +43,11 @@ static void on_crd_changed(const struct cached *entry, bool gone UNUSED, void *a
     notify(arg);
 }
 
-static bool defines(struct span spec, const struct kind *kind)
-{
-    return scan_equals(scan_get(spec, "group"), kind->group) &&
-           scan_equals(scan_path(spec, "names.kind"), kind->kind);
-}
-
 static void *extract_definition(struct span object, const struct meta *meta, const void *old UNUSED,
                                 void *arg)
 {
-    const struct migration_spec *migration = &((struct migration_tracker *)arg)->spec;
-    struct span spec = scan_get(object, "spec");
     struct definition *definition = NEW(struct definition);
-    definition->is_old = defines(spec, &migration->from);
-    definition->is_new = defines(spec, &migration->to);
-    if (!definition->is_old && !definition->is_new)
-        return definition;
-    definition->namespaced = scan_equals(scan_get(spec, "scope"), "Namespaced");
-    definition->established =
-        scan_equals(scan_get(object_condition(object, "Established"), "status"), "True");
-    definition->terminating = meta->terminating;
-    definition->generation = meta->generation;
-    scan_copy(scan_path(spec, "names.plural"), definition->plural, sizeof definition->plural);
-    for (struct scan it = scan_array(scan_get(spec, "versions")); scan_next(&it);) {
-        if (scan_equals(scan_get(it.value, "name"),
-                        (definition->is_old ? migration->from : migration->to).version)) {
-            definition->served = span_is(scan_get(it.value, "served"), "true");
-            definition->has_status = scan_path(it.value, "subresources.status").data != NULL;
-        }
-    }
+    definition_read(definition, &((struct migration_tracker *)arg)->spec, object, meta);
     return definition;
 }
 
@@ -89,34 +61,30 @@ static char *owners_of(const struct meta *meta)
     return meta->owners.data ? xstrndup(meta->owners.data, meta->owners.size) : NULL;
 }
 
-/* 0 if there is none, or it is `except`. */
+/* Returns a digest of status.observedVersion, or 0 if that is missing or equals `except`. */
 static uint64_t observed_version(struct span object, const char *except)
 {
     struct span version = scan_path(object, "status.observedVersion");
     return version.data && !scan_equals(version, except) ? hash_more(1, version) : 0;
 }
 
-static bool has_status_of_batons(const struct meta *meta)
-{
-    for (struct scan it = scan_array(scan_get(meta->whole, "managedFields")); scan_next(&it);)
-        if (scan_equals(scan_get(it.value, "manager"), "baton") &&
-            scan_path(it.value, "fieldsV1.f:status").data)
-            return true;
-    return false;
-}
-
 static void *extract_original(struct span object, const struct meta *meta, const void *old UNUSED,
                               void *arg)
 {
     const struct migration_spec *spec = &((struct migration_tracker *)arg)->spec;
+    AUTO_FREE char *clash = NULL, *converted = fields_convert(spec, object, &clash);
+    object = span_of(converted);
     struct original *original = NEW(struct original);
     struct scan finalizers = scan_array(scan_get(meta->whole, "finalizers"));
     *original = (struct original){
         .fields = fields_digest(object),
         .source = source_digest(spec, object, meta),
-        .status_members = status_members(object),
+        .status_members = status_members(spec, object),
         .owners = owners_of(meta),
         .observed_version = observed_version(object, NULL),
+        .wait_for_condition = wait_for_digest(spec, object),
+        .unfinished = scan_get(meta->annotations, COPY_UNFINISHED).data != NULL,
+        .fields_clash = clash != NULL,
         .held = true,
         .migrated = scan_get(meta->annotations, MIGRATED_TO).data != NULL,
         .terminating = meta->terminating,
@@ -142,7 +110,7 @@ static char *why_not_ready(const struct migration_spec *spec, struct span object
 {
     struct health_report report =
         spec->wait_for ? health_by_probe(object, spec->wait_for) : (struct health_report){ 0 };
-    if (report.health != HEALTH_WELL)
+    if (report.health != HEALTH_HEALTHY)
         return xstrdup(report.why);
     struct span status = scan_get(object, "status");
     AUTO_FREE char *target = scan_dup(scan_get(status, "targetVersion"));
@@ -164,10 +132,13 @@ static void *extract_successor(struct span object, const struct meta *meta, cons
         .fields = fields_digest(object),
         .copied_fields = strtoull(digest, NULL, 16),
         .copied_from = scan_dup(scan_get(meta->annotations, COPIED_FROM)),
-        .status_members = status_members(object),
+        .status_members = status_members(NULL, object),
         .not_ready = why_not_ready(spec, object),
         .other_version = observed_version(object, spec->target_version),
-        .status_written = has_status_of_batons(meta),
+        .status_written = baton_wrote_status(meta->whole),
+        .others_wrote_at = others_wrote_status_at(meta->whole),
+        .wait_for_condition = wait_for_digest(spec, object),
+        .migrated_to = scan_dup(scan_get(meta->annotations, MIGRATED_TO)),
         .unfinished = scan_get(meta->annotations, COPY_UNFINISHED).data != NULL,
         .terminating = meta->terminating,
         .has_versions = has_versions(scan_get(object, "status")),
@@ -183,13 +154,14 @@ static void successor_free(void *data)
     free(successor->status_members);
     free(successor->owners);
     free(successor->not_ready);
+    free(successor->migrated_to);
     free(successor);
 }
 
 static void stop_moving(struct migration_tracker *tracker)
 {
     children_free(take(&tracker->children));
-    studies_free(take(&tracker->studies));
+    copy_checks_free(take(&tracker->copy_checks));
     cache_observed_free(take(&tracker->successors), &tracker->observer);
 }
 
@@ -203,8 +175,10 @@ static void clear_view(struct migration_view *view)
 {
     static const struct map none;
     vec_free(&view->children);
+    vec_free(&view->templates);
     vec_free_all(&view->unchecked);
-    *view = (struct migration_view){ .originals = &none, .successors = &none, .studies = &none };
+    *view =
+        (struct migration_view){ .originals = &none, .successors = &none, .copy_checks = &none };
 }
 
 struct migration_tracker *migration_track(struct kube *kube, struct discovery *discovery,
@@ -252,7 +226,7 @@ static PRINTF(3, 4) bool cannot(struct migration_tracker *tracker, const char *r
     return false;
 }
 
-/* A failed look-up is never taken for "there is none". */
+/* True if the cache is up to date. A failed list must never be mistaken for an empty one. */
 static bool is_read(struct migration_tracker *tracker, const struct cache *cache)
 {
     if (cache_problem(cache))
@@ -272,7 +246,7 @@ static const struct cached *find_crd(const struct migration_tracker *tracker, bo
     return NULL;
 }
 
-/* Fills in a kind from its CRD. True if that has changed since `known`. */
+/* Fills in a kind from its CRD. Returns true if the CRD has changed since `known`. */
 static bool follow(struct definition *known, const struct definition *now, struct kind *kind)
 {
     bool changed = known->generation != now->generation || !same(known->plural, now->plural);
@@ -286,13 +260,20 @@ static bool view_originals(struct migration_tracker *tracker)
 {
     static const struct cache_handler handler = { extract_original, original_free, on_changed };
     struct migration_view *view = &tracker->view;
-    struct kind *kind = &tracker->spec.from;
+    struct kind *kind = &tracker->old_kind;
+    *kind = tracker->spec.from;
     if (follow(&tracker->old, view->old_crd->data, kind))
         stop_all(tracker);
     if (!tracker->old.served)
         return cannot(tracker, "UnknownKind",
-                      "the CRD %s does not serve %s; mend spec.from.version", view->old_crd->name,
-                      kind->version);
+                      "the CRD %s does not serve %s; correct spec.from.version",
+                      view->old_crd->name, kind->version);
+    if (!tracker->old.lossless[0])
+        return cannot(tracker, "VersionMayLoseFields",
+                      "the CRD %s stores %s, and reading or writing through %s may drop fields; "
+                      "serve the first, and set spec.from.version to it",
+                      view->old_crd->name, tracker->old.storage, kind->version);
+    kind->version = tracker->old.lossless;
     view->old_kind = kind;
     view->old_crd_terminating = tracker->old.terminating;
     if (!tracker->originals)
@@ -300,7 +281,7 @@ static bool view_originals(struct migration_tracker *tracker)
             cache_observed_new(tracker->kube, &(struct watch_options){ .kind = kind }, &handler,
                                tracker, &tracker->observer);
     view->originals = cache_entries(tracker->originals);
-    /* A kind that is on its way out stops being served a moment before its CRD goes. */
+    /* A kind whose CRD is being deleted stops being served shortly before the CRD is gone. */
     bool emptied =
         view->old_crd_terminating && cache_listed(tracker->originals) && !view->originals->count;
     return emptied || is_read(tracker, tracker->originals);
@@ -315,7 +296,8 @@ static bool view_successors(struct migration_tracker *tracker)
     const struct definition *definition = crd ? crd->data : NULL;
     bool served =
         definition && definition->served && definition->established && !definition->terminating;
-    /* With no originals, the new kind is only looked at for copies that were left unfinished. */
+    /* If no old resource is left, the new kind is read only to find copies that were left
+     * unfinished. */
     bool needed = view->originals->count > 0;
     if (!served && !needed) {
         stop_moving(tracker);
@@ -329,7 +311,7 @@ static bool view_successors(struct migration_tracker *tracker)
         return cannot(tracker, "ScopesDiffer",
                       "one of the two kinds is namespaced and the other is not, so children could "
                       "not follow");
-    /* With a new schema, every study is out of date. */
+    /* A new schema makes every copy check out of date. */
     if (follow(&tracker->new, definition, kind))
         stop_moving(tracker);
     if (!tracker->successors)
@@ -338,11 +320,11 @@ static bool view_successors(struct migration_tracker *tracker)
                                tracker, &tracker->observer);
     if (!needed) {
         children_free(take(&tracker->children));
-        studies_free(take(&tracker->studies));
+        copy_checks_free(take(&tracker->copy_checks));
     } else if (!tracker->children) {
-        tracker->children =
-            children_new(tracker->kube, tracker->discovery, &tracker->spec, &tracker->observer);
-        tracker->studies = studies_new(tracker->kube, &tracker->spec, notify, tracker);
+        tracker->children = children_new(tracker->kube, tracker->discovery, tracker->crds,
+                                         &tracker->spec, &tracker->observer);
+        tracker->copy_checks = copy_checks_new(tracker->kube, &tracker->spec, notify, tracker);
     } else if (tracker->kinds_changed) {
         children_refresh(tracker->children, false);
     }
@@ -350,7 +332,7 @@ static bool view_successors(struct migration_tracker *tracker)
     view->new_kind = kind;
     view->new_has_status = definition->has_status;
     view->successors = cache_entries(tracker->successors);
-    view->studies = needed ? studies_all(tracker->studies) : view->studies;
+    view->copy_checks = needed ? copy_checks_results(tracker->copy_checks) : view->copy_checks;
     return is_read(tracker, tracker->successors) &&
            (!needed || children_view(tracker->children, view));
 }
@@ -376,8 +358,8 @@ const struct migration_view *migration_view(struct migration_tracker *tracker)
 
 void migration_do_jobs(struct migration_tracker *tracker, const struct migration_jobs *jobs)
 {
-    if (tracker->view.known && tracker->studies)
-        studies_follow(tracker->studies, &tracker->view, jobs);
+    if (tracker->view.known && tracker->copy_checks)
+        copy_checks_update(tracker->copy_checks, &tracker->view, jobs);
     if (!jobs->read_live)
         return;
     cache_relist(tracker->originals);

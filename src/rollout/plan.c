@@ -3,241 +3,264 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "rollout/pass.h"
 #include "rollout/rollout.h"
-#include "rollout/round.h"
 
-#define MAX_HISTORY 10
+static bool is_final(enum rollout_phase phase)
+{
+    return phase == PHASE_COMPLETED || phase == PHASE_ROLLED_BACK || phase == PHASE_HALTED;
+}
 
 bool rollout_phase_is_final(const char *phase)
 {
-    return same(phase, "Completed") || same(phase, "RolledBack") || same(phase, "Halted");
+    return is_final(rollout_phase_parse(phase));
 }
 
-static const json_t *last_run(const json_t *object)
+/* What a rollout's spec and stored status ask of the controller. */
+struct rollout_intent {
+    bool new_run, abort;
+    bool open;    /* the rollout has something left to do */
+    bool running; /* the current run has begun and has not ended */
+};
+
+static struct rollout_intent intent_of(const json_t *object, const struct rollout_status *status)
 {
-    return json_array_get(json_at(object, "status.history"), 0);
+    enum rollout_phase phase = status->phase;
+    const struct rollout_run *run = &status->history[0];
+    bool failed = phase == PHASE_ROLLED_BACK || phase == PHASE_HALTED;
+    /* Only other owner ids or a retry start a new run. Applying the same manifest again does not.
+     */
+    bool new_run = !status->run_count || !same(run->from, json_string_at(object, "spec.from")) ||
+                   !same(run->to, json_string_at(object, "spec.to")) ||
+                   (failed && status->request == REQUEST_RETRY);
+    bool too_late_to_abort =
+        phase == PHASE_COMPLETED || phase == PHASE_ROLLED_BACK || phase == PHASE_ROLLING_BACK;
+    bool abort = status->request == REQUEST_ABORT && (!too_late_to_abort || new_run);
+    return (struct rollout_intent){
+        .new_run = new_run,
+        .abort = abort,
+        .open = !is_final(phase) || new_run || abort,
+        .running = phase != PHASE_NONE && phase != PHASE_PENDING && !is_final(phase) && !new_run,
+    };
 }
 
-/* Only other owners or a request start it anew, so applying the same manifest again does not. */
-static bool starts_anew(const json_t *object)
+static struct rollout_intent read_intent(const json_t *object)
 {
-    const char *phase = json_string_at(object, "status.phase");
-    const json_t *run = last_run(object);
-    bool failed = same(phase, "RolledBack") || same(phase, "Halted");
-    return !run || !same(json_string_at(run, "from"), json_string_at(object, "spec.from")) ||
-           !same(json_string_at(run, "to"), json_string_at(object, "spec.to")) ||
-           (failed && same(json_string_at(object, "status.request"), "Retry"));
-}
-
-static bool is_aborted(const json_t *object)
-{
-    const char *phase = json_string_at(object, "status.phase");
-    bool too_late =
-        same(phase, "Completed") || same(phase, "RolledBack") || same(phase, "RollingBack");
-    return same(json_string_at(object, "status.request"), "Abort") &&
-           (!too_late || starts_anew(object));
+    AUTO(rollout_status_free) struct rollout_status status = { 0 };
+    rollout_status_read(&status, object);
+    return intent_of(object, &status);
 }
 
 bool rollout_is_open(const json_t *object)
 {
-    return !rollout_phase_is_final(json_string_at(object, "status.phase")) || starts_anew(object) ||
-           is_aborted(object);
-}
-
-static bool is_running(const json_t *object)
-{
-    const char *phase = json_string_at(object, "status.phase");
-    return phase && !same(phase, "Pending") && !rollout_phase_is_final(phase) &&
-           !starts_anew(object);
+    return read_intent(object).open;
 }
 
 bool rollout_goes_after(const json_t *object, const json_t *other)
 {
-    if (!json_equal(json_at(object, "spec.operator"), json_at(other, "spec.operator")) ||
-        !rollout_is_open(other))
+    if (!json_equal(json_at(object, "spec.operator"), json_at(other, "spec.operator")))
         return false;
-    if (is_running(object) != is_running(other))
-        return is_running(other);
+    struct rollout_intent others = read_intent(other);
+    if (!others.open)
+        return false;
+    if (read_intent(object).running != others.running)
+        return others.running;
     return object_is_older(other, object);
 }
 
-static void forget_progress(struct round *round)
+static void forget_wave_progress(struct rollout_status *status)
 {
-    static const char *const members[] = { "stage",          "soakStartedAt", "settleBy",
-                                           "ownerDownSince", "ownerStops",    "acknowledged" };
-    for (size_t i = 0; i < COUNT(members); i++)
-        json_object_del(round->status, members[i]);
+    status->stage = WAVE_NONE;
+    status->wave_started_at = status->soak_started_at = 0;
+    status->owner_down_since = status->check_unavailable_since = 0;
+    status->owner_stops = (struct optional_count){ 0 };
+    map_free(&status->unhealthy_periods);
+    vec_free(&status->acknowledged);
 }
 
-static void start_run(struct round *round)
+static void start_run(struct rollout_pass *pass)
 {
-    static const char *const members[] = { "wave",     "waves",      "counts",  "owners",
-                                           "inFlight", "sickBefore", "rollback" };
-    forget_progress(round);
-    for (size_t i = 0; i < COUNT(members); i++)
-        json_object_del(round->status, members[i]);
-    json_t *history = json_ensure_array(round->status, "history");
-    if (phase_is(round, "Pending"))
-        json_array_remove(history, 0); /* it never began */
-    json_array_insert_new(
-        history, 0, json_build("{s:s,s:s}", "from", round->spec->from, "to", round->spec->to));
-    json_array_remove(history, MAX_HISTORY);
-    set_phase(round, "Pending");
-}
-
-/* Takes the round's reason as the run's. */
-static void give_up(struct round *round, const char *phase)
-{
-    json_t *run = this_run(round);
-    if (!json_object_get(run, "reason")) {
-        status_set_text(run, "reason", round->reason);
-        status_set_text(run, "message", round->message);
+    struct rollout_status *status = pass->status;
+    forget_wave_progress(status);
+    status->wave = (struct optional_count){ 0 };
+    status->counts.present = status->unhealthy_before.present = status->has_in_flight = false;
+    vec_free(&status->in_flight);
+    status->rollback = (struct rollback_counts){ 0 };
+    /* A run that is still Pending never began, so the new run replaces it in the history. */
+    if (status->phase != PHASE_PENDING || !status->run_count) {
+        status->run_count = MIN(status->run_count + 1, MAX_RUNS);
+        memmove(status->history + 1, status->history,
+                (status->run_count - 1) * sizeof *status->history);
     }
-    json_object_del(run, "finishedAt");
-    forget_progress(round);
-    set_phase(round, phase);
+    *current_run(pass) = (struct rollout_run){ .from = pass->spec->from, .to = pass->spec->to };
+    rollout_set_phase(pass, PHASE_PENDING);
 }
 
-static void plan_halt(struct round *round)
+/* Records the pass's reason and message as the cause, unless the run has already failed. */
+static void fail_run(struct rollout_pass *pass, enum rollout_phase phase)
 {
-    if (!call_off_moves(round))
+    struct rollout_run *run = current_run(pass);
+    if (!run->reason) {
+        run->reason = pass->reason;
+        run->message = rollout_status_copy(pass->status, pass->message);
+    }
+    run->finished_at = 0;
+    forget_wave_progress(pass->status);
+    rollout_set_phase(pass, phase);
+}
+
+static void plan_halt(struct rollout_pass *pass)
+{
+    if (!cancel_pending_moves(pass))
         return;
-    set_phase(round, "Halted");
-    round_say(round, "Halted",
-              "%zu of %zu stay with %s; return them with `baton rollout abort`, or go on with "
-              "`baton rollout retry`",
-              round->tally.new.resources, round->tally.total, round->spec->to);
+    rollout_set_phase(pass, PHASE_HALTED);
+    rollout_set_message(pass, "Halted",
+                        "%zu of %zu stay with %s; return them with `baton rollout abort`, or go on "
+                        "with `baton rollout retry`",
+                        pass->counts.new.resources, pass->counts.total, pass->spec->to);
 }
 
-static void plan_running(struct round *round)
+static void complete_run(struct rollout_pass *pass)
 {
-    const struct tally *tally = &round->tally;
-    round_count(round);
-    if (!json_object_get(this_run(round), "startedAt"))
-        status_set_text(this_run(round), "startedAt", format_time(round->pass->wall).text);
-    if (!json_object_get(this_run(round), "reason") && !plan_waves(round))
-        give_up(round, round->spec->halt ? "Progressing" : "RollingBack");
+    const struct member_counts *counts = &pass->counts;
+    forget_wave_progress(pass->status);
+    rollout_set_message(pass, "Completed", "%s has all %zu resource%s", pass->spec->to,
+                        counts->total, plural(counts->total));
+    if (counts->pinned)
+        rollout_set_message(pass, "Completed", "%s, apart from %zu pinned", pass->message,
+                            counts->pinned);
+    if (counts->new.healthy < counts->new.resources)
+        rollout_set_message(pass, "Completed", "%s; %zu of them not healthy now", pass->message,
+                            counts->new.resources - counts->new.healthy);
+    current_run(pass)->message = rollout_status_copy(pass->status, pass->message);
+}
 
-    if (phase_is(round, "RollingBack")) {
-        round_deadline(round, 0);
-        plan_rollback(round);
-    } else if (json_object_get(this_run(round), "reason")) {
-        round_deadline(round, 0);
-        plan_halt(round);
-    } else if (phase_is(round, "Completed")) {
-        forget_progress(round);
-        round_say(round, "Completed", "%s has all %zu resource%s", round->spec->to, tally->total,
-                  plural(tally->total));
-        if (tally->pinned)
-            round_say(round, "Completed", "%s, apart from %zu pinned", round->message,
-                      tally->pinned);
-        status_set_text(this_run(round), "message", round->message);
+static void plan_running(struct rollout_pass *pass)
+{
+    struct rollout_run *run = current_run(pass);
+    int64_t this_second = pass->wall - pass->wall % SECOND;
+    if (!run->started_at)
+        run->started_at = this_second;
+    rollout_count_members(pass);
+    if (!run->reason && !plan_waves(pass))
+        fail_run(pass, pass->spec->halt ? PHASE_PROGRESSING : PHASE_ROLLING_BACK);
+
+    if (pass->status->phase == PHASE_ROLLING_BACK) {
+        rollout_set_deadline(pass, 0);
+        plan_rollback(pass);
+    } else if (run->reason) {
+        rollout_set_deadline(pass, 0);
+        plan_halt(pass);
+    } else if (pass->status->phase == PHASE_COMPLETED) {
+        complete_run(pass);
     }
-    if (rollout_phase_is_final(json_string_at(round->status, "phase")))
-        status_set_text(this_run(round), "finishedAt", format_time(round->pass->wall).text);
+    if (is_final(pass->status->phase))
+        run->finished_at = this_second;
 }
 
-static void set_conditions(struct round *round)
+static void set_conditions(struct rollout_pass *pass)
 {
-    const struct pass *pass = round->pass;
-    json_t *status = round->status;
-    const json_t *run = this_run(round);
-    bool completed = phase_is(round, "Completed"), back = phase_is(round, "RolledBack");
-    bool recovered = json_integer_at(status, "rollback.healthyAgain") ==
-                     json_integer_at(status, "rollback.total");
-    const char *phase = json_string_at(status, "phase"), *failure = json_string_at(run, "reason");
-    round->plan->undoing = failure != NULL;
-    status_set_text(status, "targetVersion", round->spec->to);
-    status_set_text(status, "observedVersion",
-                    completed ? round->spec->to
-                    : back    ? round->spec->from
-                              : NULL);
-    status_condition(status, pass, "Available", completed || (back && recovered), phase,
-                     completed || back ? round->message
-                                       : "no one version has all the resources yet");
-    status_condition(status, pass, "Progressing",
-                     !rollout_phase_is_final(phase) && !same(phase, "Paused") &&
-                         !same(phase, "Pending"),
-                     round->reason, round->message);
-    if (failure)
-        status_condition(status, pass, "Degraded", true, failure, json_string_at(run, "message"));
+    struct rollout_status *status = pass->status;
+    const struct rollout_run *run = current_run(pass);
+    enum rollout_phase phase = status->phase;
+    bool completed = phase == PHASE_COMPLETED, rolled_back = phase == PHASE_ROLLED_BACK;
+    bool recovered = status->rollback.healthy_again == status->rollback.total;
+    status->target_version = pass->spec->to;
+    status->observed_version = completed ? pass->spec->to : rolled_back ? pass->spec->from : NULL;
+    status->available = (struct rollout_condition){
+        completed || (rolled_back && recovered), rollout_phase_name(phase),
+        completed || rolled_back ? pass->message : "no one version has all the resources yet"
+    };
+    /* OLM may not upgrade Baton while Progressing is True. A window can be closed for a week, so
+     * waiting for a window does not count as progressing. */
+    bool progressing = !is_final(phase) && phase != PHASE_PAUSED && phase != PHASE_PENDING &&
+                       !same(pass->reason, "OutsideWindow");
+    status->progressing = (struct rollout_condition){ progressing, pass->reason, pass->message };
+    if (run->reason)
+        status->degraded = (struct rollout_condition){ true, run->reason, run->message };
+    else if (pass->degraded_reason)
+        status->degraded =
+            (struct rollout_condition){ true, pass->degraded_reason, pass->degraded_message };
     else
-        status_condition(status, pass, "Degraded", round->trouble != NULL,
-                         round->trouble ? round->trouble : "AsExpected", round->trouble_message);
+        status->degraded = (struct rollout_condition){ .reason = "AsExpected" };
 }
 
-/* A retry takes over what the run before it left with the new version. */
-static bool has_moved_nothing(const struct round *round)
+/* The retry of a halted run inherits the resources that the halted run had moved. */
+static bool has_moved_nothing(const struct rollout_pass *pass)
 {
-    const json_t *before = json_array_get(json_object_get(round->status, "history"), 1);
-    return phase_is(round, "Pending") && !(same(json_string_at(before, "phase"), "Halted") &&
-                                           same(json_string_at(before, "to"), round->spec->to));
+    const struct rollout_status *status = pass->status;
+    const struct rollout_run *before = &status->history[1];
+    bool retries_halted =
+        status->run_count > 1 && before->phase == PHASE_HALTED && same(before->to, pass->spec->to);
+    return status->phase == PHASE_PENDING && !retries_halted;
 }
 
-/* False if there is nothing new to say. */
-static bool plan_open(struct round *round, const char *ahead)
+/* Returns false if the view is not ready, in which case the stored status is to stay as it is. */
+static bool plan_open(struct rollout_pass *pass, struct rollout_intent intent, const char *ahead)
 {
-    const json_t *object = round->pass->object;
-    const struct rollout_view *view = round->view;
-    if (starts_anew(object))
-        start_run(round);
-    if (is_aborted(object) && has_moved_nothing(round)) {
-        /* What has the same new owner may be another rollout's. */
-        round_say(round, "Aborted", "it was aborted before it began");
-        give_up(round, "RolledBack");
+    const struct rollout_view *view = pass->view;
+    if (intent.new_run)
+        start_run(pass);
+    if (intent.abort && has_moved_nothing(pass)) {
+        /* Nothing is returned: any resource that the new version has may be another rollout's. */
+        rollout_set_message(pass, "Aborted", "it was aborted before it began");
+        fail_run(pass, PHASE_ROLLED_BACK);
         return true;
     }
     if (ahead) {
-        if (is_aborted(object))
-            status_set_text(round->status, "request", "Abort"); /* it stands until its turn */
+        if (intent.abort)
+            pass->status->request = REQUEST_ABORT; /* the request waits for this rollout's turn */
         else
-            set_phase(round, "Pending");
-        round_say(round, "AwaitingRollout",
-                  "the rollout %s of this operator goes first; let it finish, or abort it", ahead);
+            rollout_set_phase(pass, PHASE_PENDING);
+        rollout_set_message(
+            pass, "AwaitingRollout",
+            "the rollout %s of this operator goes first; let it finish, or abort it", ahead);
         return true;
     }
-    if (is_aborted(object)) {
-        round_say(round, "Aborted", "it was aborted with `baton rollout abort`");
-        give_up(round, "RollingBack");
+    if (intent.abort) {
+        rollout_set_message(pass, "Aborted", "it was aborted with `baton rollout abort`");
+        fail_run(pass, PHASE_ROLLING_BACK);
     }
     if (view->known) {
-        plan_running(round);
+        plan_running(pass);
     } else if (view->problem) {
-        round_say(round, view->problem_reason, "%s", view->problem);
-        round_trouble(round, view->problem_reason, view->problem);
-        /* A watch that resumes with no news does not wake anybody. */
-        plan_wake_at(round->plan, round->pass, round->pass->wall + PATIENCE);
+        rollout_set_message(pass, view->problem_reason, "%s", view->problem);
+        rollout_set_degraded(pass, view->problem_reason, view->problem);
+        /* A watch may resume without an event, and nothing else would then start a pass. */
+        rollout_wake_at(pass, pass->wall + EXPLAIN_AFTER);
     }
     return view->known || view->problem;
 }
 
-void plan_rollout(const struct pass *pass, const struct rollout_spec *spec,
+void plan_rollout(const struct pass *input, const struct rollout_spec *spec,
                   const struct rollout_view *view, const char *ahead, struct plan *plan)
 {
-    struct round round = { pass,
-                           spec,
-                           view,
-                           plan,
-                           status_begin(pass),
-                           .promoted =
-                               same(json_string_at(pass->object, "status.request"), "Promote") };
+    AUTO(rollout_status_free) struct rollout_status status = { 0 };
+    rollout_status_read(&status, input->object);
+    struct rollout_intent intent = intent_of(input->object, &status);
+    /* The other rollouts of this operator already wait for a running one. Rollouts of other
+     * operators must not wait for its status write: they would see a brief unhealthy period as
+     * lasting until their next pass. */
+    plan->reserves_nothing = intent.running;
     plan->independent = true;
-    plan->status = round.status;
-    json_object_del(round.status, "request");
-    if (!rollout_is_open(pass->object)) {
-        /* It is history now: even a newer Baton leaves it as it is, until its spec changes. */
-        const json_t *old = json_object_get(pass->object, "status");
-        json_object_set(round.status, "operatorVersion", json_object_get(old, "operatorVersion"));
-        json_t *condition;
-        size_t index;
-        json_array_foreach (json_object_get(round.status, "conditions"), index, condition)
-            json_object_set(condition, "observedGeneration",
-                            json_object_get(round.status, "observedGeneration"));
-    } else if (plan_open(&round, ahead)) {
-        set_conditions(&round);
-    } else {
-        json_decref(take(&plan->status));
+    if (!intent.open) {
+        plan->status = rollout_status_write_finished(input);
+        return;
     }
-    free(round.message);
-    free(round.trouble_message);
+    struct rollout_pass pass = { .input = input,
+                                 .wall = input->wall,
+                                 .spec = spec,
+                                 .view = view,
+                                 .plan = plan,
+                                 .status = &status,
+                                 .promoted = status.request == REQUEST_PROMOTE };
+    status.request = REQUEST_NONE;
+    if (plan_open(&pass, intent, ahead)) {
+        set_conditions(&pass);
+        plan->undoing = current_run(&pass)->reason != NULL;
+        plan->status = rollout_status_write(&status, input);
+    }
+    map_free(&pass.was_in_flight);
+    free(pass.message);
+    free(pass.degraded_message);
 }

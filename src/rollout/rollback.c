@@ -1,177 +1,210 @@
-/* The way back. It needs nothing of the new version: the old one takes over from a dead owner. */
+/* Returns the resources to the old version. A rollback needs nothing from the new version, because
+ * the old version takes over from an owner that is dead. */
 #include "base/duration.h"
 #include "base/text.h"
-#include "rollout/round.h"
+#include "rollout/settle.h"
 
-#define MAX_RECOVERING 100 /* followed by name */
+/* How many resources that fail to recover are listed by name. Any more are only counted. */
+#define MAX_OVERDUE 100
 
-struct retreat {
-    struct round *round;
-    json_t *flights;
-    struct vec candidates;
-    size_t returning, recovering, overdue, unchecked;
-    const json_t *blocked, *oldest, *first_unwell;
+struct rollback {
+    struct rollout_pass *pass;
+    /* The next resources to return. A disrupted resource is down, or about to be. Disrupted
+     * resources go first, since returning them adds no outage. */
+    struct vec disrupted, undisrupted;
+    size_t slots_taken; /* of spec.maxInFlight */
+    size_t returned;    /* how many returns this pass has found completed */
+    size_t recovering, overdue, unchecked;
+    const struct in_flight *blocked, *oldest, *awaited, *first_overdue;
 };
 
-/* Nothing waits for a resource that is being deleted. It stays with a living owner, but a dead one
- * would never remove its finalizer. */
-static bool is_stranded(const struct round *round, const struct member *member)
+/* True for a resource that the new version is deleting during a rollback. The rollback does not
+ * wait for such a resource, which stays with a living owner. The resource still needs a desired
+ * owner, because a dead owner would never remove its finalizer. */
+static bool is_terminating_under_new(const struct rollout_pass *pass, const struct member *member)
 {
-    return phase_is(round, "RollingBack") && member->terminating && !member->pinned &&
-           same(member->marks.owner, round->spec->to);
+    return pass->status->phase == PHASE_ROLLING_BACK && member->terminating && !member->pinned &&
+           same(member->ownership.owner, pass->spec->to);
 }
 
-static bool is_yet_to_move(const struct rollout_spec *spec, const struct marks *marks)
+static bool has_pending_move(const struct rollout_spec *spec,
+                             const struct ownership_keys *ownership)
 {
-    return same(marks->desired, spec->to) &&
-           (is_empty(marks->owner) || same(marks->owner, spec->from));
+    return same(ownership->desired, spec->to) &&
+           (is_empty(ownership->owner) || same(ownership->owner, spec->from));
 }
 
-bool call_off_moves(struct round *round)
+bool cancel_pending_moves(struct rollout_pass *pass)
 {
-    const struct rollout_spec *spec = round->spec;
-    const struct marks *lease = &round->view->operator->default_marks;
-    size_t before = round->plan->steps.count;
-    MAP_FOREACH (const struct member *, member, &round->view->members)
-        if (is_yet_to_move(spec, &member->marks) || is_stranded(round, member))
-            desire(round, member, spec->from);
+    const struct rollout_spec *spec = pass->spec;
+    const struct ownership_keys *lease = &pass->view->operator_view->default_ownership;
+    size_t before = pass->plan->steps.count;
+    MAP_FOREACH (const struct member *, member, &pass->view->members)
+        if (has_pending_move(spec, &member->ownership) || is_terminating_under_new(pass, member))
+            plan_desired_owner(pass, member, spec->from);
     if (same(lease->desired, spec->to) && !same(lease->owner, spec->to))
-        desire_default(round, spec->from);
-    if (round->plan->steps.count == before)
+        plan_default_owner(pass, spec->from);
+    if (pass->plan->steps.count == before)
         return true;
 
-    const struct step *step = round->plan->steps.items[before];
-    const struct failure *failure = pass_failure(round->pass, step->name);
-    round_say(round, failure ? "RollbackBlocked" : "CallingOff", "calling off the move of %s%s%s",
-              step->name, failure ? ", and trying on: " : "", failure ? failure->message : "");
+    const struct step *step = pass->plan->steps.items[before];
+    const struct failure *failure = pass_failure(pass->input, step->name);
+    rollout_set_message(pass, failure ? "RollbackBlocked" : "CallingOff",
+                        "calling off the move of %s%s%s", step->name,
+                        failure ? ", and retrying: " : "", failure ? failure->message : "");
     return false;
 }
 
-static void follow_return(struct retreat *retreat, const struct member *member, const json_t *old)
+static void track_return(struct rollback *rollback, const struct member *member,
+                         const struct in_flight *old)
 {
-    struct round *round = retreat->round;
+    struct rollout_pass *pass = rollback->pass;
     struct diagnosis why;
-    bool refused = explain_move(round, member, &why);
-    bool asked = same(member->marks.desired, round->spec->from);
-    desire(round, member, round->spec->from);
-    const json_t *flight = flight_add(round, retreat->flights, old, member, "Returning",
-                                      asked || refused ? why.message : NULL);
-    plan_wake_at(round->plan, round->pass, status_time(flight, "since") + PATIENCE);
-    retreat->returning++;
-    if (refused && !retreat->blocked)
-        retreat->blocked = flight;
-    if (!retreat->oldest)
-        retreat->oldest = flight;
+    bool refused = explain_move(pass, member, &why);
+    bool asked = same(member->ownership.desired, pass->spec->from);
+    plan_desired_owner(pass, member, pass->spec->from);
+    const struct in_flight *entry = in_flight_add(pass, old, member, IN_FLIGHT_RETURNING,
+                                                  asked || refused ? why.message : NULL);
+    rollout_wake_at(pass, entry->since + EXPLAIN_AFTER);
+    rollback->slots_taken++;
+    if (refused && !rollback->blocked)
+        rollback->blocked = entry;
+    if (!rollback->oldest)
+        rollback->oldest = entry;
 }
 
-static void follow_recovery(struct retreat *retreat, const struct member *member, const json_t *old)
+static void track_recovery(struct rollback *rollback, const struct member *member,
+                           const struct in_flight *old)
 {
-    struct round *round = retreat->round;
-    if (member->health == HEALTH_WELL && member->shown)
+    struct rollout_pass *pass = rollback->pass;
+    struct settling settling = settle_track(pass, old, member, IN_FLIGHT_RECOVERING);
+    if (!settling.entry)
         return;
-    if (retreat->recovering >= MAX_RECOVERING &&
-        !same(json_string_at(old, "state"), "Recovering")) {
-        retreat->unchecked += member->health != HEALTH_WELL;
+    if ((settling.entry->again && settling.healthy) ||
+        (settling.overdue && rollback->overdue == MAX_OVERDUE)) {
+        rollback->unchecked += settling.overdue;
+        in_flight_remove_last(pass);
         return;
     }
-    const json_t *flight =
-        flight_add(round, retreat->flights, old, member, "Recovering",
-                   member->why ? member->why : "its operator has not been shown it");
-    int64_t deadline = status_time(flight, "since") + round->spec->timeout;
-    retreat->recovering++;
-    retreat->overdue += round->pass->wall >= deadline;
-    if (round->pass->wall < deadline)
-        round_deadline(round, deadline);
-    if (!retreat->first_unwell)
-        retreat->first_unwell = flight;
+    rollback->recovering++;
+    rollback->overdue += settling.overdue;
+    rollback->slots_taken += settling_takes_slot(&settling);
+    if (settling.overdue && !rollback->first_overdue)
+        rollback->first_overdue = settling.entry;
+    if (!settling.overdue && !rollback->awaited) {
+        rollback->awaited = settling.entry;
+        rollout_set_deadline(pass, settling.entry->since + pass->spec->timeout);
+    }
 }
 
-static void visit(struct member *member, const json_t *old, void *arg)
+/* True for a returned resource that had recovered and is unhealthy again. Once some resources are
+ * only counted as unchecked, this is always false, because an unchecked resource looks the same. */
+static bool is_unhealthy_again(const struct rollback *rollback, const struct member *member)
 {
-    struct retreat *retreat = arg;
-    struct round *round = retreat->round;
-    enum side side = member_side(member, round->spec, round->view);
-    const char *state = json_string_at(old, "state");
-    bool on_its_way = same(state, "Returning") || same(state, "Recovering");
-    if (side == SIDE_NEW && (on_its_way || same(member->marks.desired, round->spec->from)))
-        follow_return(retreat, member, old);
+    const struct rollback_counts *stored = &rollback->pass->status->rollback;
+    return member->returned && member->health == HEALTH_UNHEALTHY && !rollback->unchecked &&
+           !stored->unchecked && stored->returned > (int64_t)rollback->recovering &&
+           rollback->recovering < MAX_OVERDUE;
+}
+
+static bool is_disrupted(const struct member *member, const struct in_flight *entry)
+{
+    return member->health || (entry && !entry->again);
+}
+
+static void visit(struct member *member, const struct in_flight *old, void *arg)
+{
+    struct rollback *rollback = arg;
+    const struct rollout_spec *spec = rollback->pass->spec;
+    enum side side = member_side(member, spec, rollback->pass->view);
+    bool was_returning = in_flight_is(old, IN_FLIGHT_RETURNING);
+    bool recovers = was_returning || in_flight_is(old, IN_FLIGHT_RECOVERING) ||
+                    in_flight_is(old, IN_FLIGHT_AWAITING_RESTART);
+    /* Returns are counted as they complete, so that a resource which is deleted or pinned before
+     * its return drops out of the total. */
+    rollback->returned += was_returning && same(member->ownership.owner, spec->from);
+    if (side == SIDE_NEW && (was_returning || same(member->ownership.desired, spec->from)))
+        track_return(rollback, member, old);
     else if (side == SIDE_NEW)
-        offer_member(&retreat->candidates, round->spec->max_in_flight, member);
-    else if (side != SIDE_NONE && on_its_way)
-        follow_recovery(retreat, member, old);
+        keep_first_members(is_disrupted(member, old) ? &rollback->disrupted
+                                                     : &rollback->undisrupted,
+                           spec->max_in_flight, member);
+    else if (side != SIDE_NONE && !member->follower && recovers)
+        track_recovery(rollback, member, old);
+    else if (side != SIDE_NONE && is_unhealthy_again(rollback, member))
+        track_recovery(rollback, member, NULL);
 }
 
-/* Returns the summary, to be freed. */
-static char *record_counts(const struct retreat *retreat)
+/* Frees `candidates`. */
+static void start_returns(struct rollback *rollback, struct vec *candidates)
 {
-    const struct round *round = retreat->round;
-    json_t *old = json_object_get(round->status, "rollback");
-    size_t left = round->tally.new.resources, returned = (size_t)json_integer_at(old, "returned");
-    /* Counted from the list, so that one which is deleted or pinned meanwhile leaves the total. */
-    json_t *flight;
-    size_t index;
-    json_array_foreach (json_object_get(round->status, "inFlight"), index, flight) {
-        const struct member *member =
-            map_get(&round->view->members, json_text_at(flight, "resource"));
-        returned += member && same(json_string_at(flight, "state"), "Returning") &&
-                    same(member->marks.owner, round->spec->from);
-    }
-    size_t unchecked = (size_t)json_integer_at(old, "unchecked") + retreat->unchecked;
-    size_t healthy = returned - MIN(returned, retreat->recovering + unchecked);
-    json_object_set_new(round->status, "rollback",
-                        json_build("{s:I,s:I,s:I,s:I}", "total",
-                                   (json_int_t)returned + (json_int_t)left, "returned",
-                                   (json_int_t)returned, "healthyAgain", (json_int_t)healthy,
-                                   "unchecked", (json_int_t)unchecked));
-    return format("%zu of %zu returned to %s, %zu healthy again", returned, returned + left,
-                  round->spec->from, healthy);
+    struct rollout_pass *pass = rollback->pass;
+    VEC_FOREACH (const struct member *, member, candidates)
+        if (rollback->slots_taken + pass->counts.leaving < pass->spec->max_in_flight)
+            track_return(rollback, member, NULL);
+    vec_free(candidates);
 }
 
-static void say_waiting(struct round *round, const char *reason, const char *summary,
-                        const json_t *flight)
+/* Updates status.rollback, and returns a summary of it that the caller frees. */
+static char *record_counts(const struct rollback *rollback)
 {
-    round_say(round, reason, "%s; waiting for %s: %s", summary, json_string_at(flight, "resource"),
-              json_text_at(flight, "message"));
+    const struct rollout_pass *pass = rollback->pass;
+    struct rollback_counts *stored = &pass->status->rollback;
+    size_t returned = (size_t)stored->returned + rollback->returned;
+    size_t total = returned + pass->counts.new.resources;
+    size_t unchecked = (size_t)stored->unchecked + rollback->unchecked;
+    size_t healthy = returned - MIN(returned, rollback->recovering + unchecked);
+    *stored = (struct rollback_counts){ .present = true,
+                                        .total = (int64_t)total,
+                                        .returned = (int64_t)returned,
+                                        .healthy_again = (int64_t)healthy,
+                                        .unchecked = (int64_t)unchecked };
+    return format("%zu of %zu returned to %s, %zu healthy again", returned, total, pass->spec->from,
+                  healthy);
 }
 
-void plan_rollback(struct round *round)
+static void report_wait(struct rollout_pass *pass, const char *reason, const char *summary,
+                        const struct in_flight *entry)
 {
-    const struct rollout_spec *spec = round->spec;
-    bool called_off = call_off_moves(round);
-    struct retreat retreat = { .round = round, .flights = json_array() };
-    visit_members(round, visit, &retreat);
-    VEC_FOREACH (const struct member *, member, &retreat.candidates)
-        if (retreat.returning + round->tally.leaving < spec->max_in_flight)
-            follow_return(&retreat, member, NULL);
-    vec_free(&retreat.candidates);
-    AUTO_FREE char *summary = record_counts(&retreat);
-    json_object_set_new(round->status, "inFlight", retreat.flights);
+    rollout_set_message(pass, reason, "%s; waiting for %s: %s", summary, entry->resource,
+                        or_empty(entry->message));
+}
 
-    bool default_is_back = !same(round->view->operator->default_marks.owner, spec->to);
+void plan_rollback(struct rollout_pass *pass)
+{
+    const struct rollout_spec *spec = pass->spec;
+    bool cancelled = cancel_pending_moves(pass);
+    struct rollback rollback = { .pass = pass };
+    in_flight_rebuild(pass, visit, &rollback);
+    start_returns(&rollback, &rollback.disrupted);
+    start_returns(&rollback, &rollback.undisrupted);
+    AUTO_FREE char *summary = record_counts(&rollback);
+
+    bool default_is_back = !same(pass->view->operator_view->default_ownership.owner, spec->to);
     if (!default_is_back)
-        desire_default(round, spec->from);
+        plan_default_owner(pass, spec->from);
     struct diagnosis why;
-    if (retreat.blocked) {
-        say_waiting(round, "RollbackBlocked", summary, retreat.blocked);
-    } else if (!called_off) {
+    if (rollback.blocked) {
+        report_wait(pass, "RollbackBlocked", summary, rollback.blocked);
+    } else if (!cancelled) {
         return;
-    } else if (json_string_at(retreat.oldest, "message") &&
-               round->pass->wall >= status_time(retreat.oldest, "since") + PATIENCE) {
-        say_waiting(round, "AwaitingReturn", summary, retreat.oldest);
-    } else if (round->tally.new.resources) {
-        round_say(round, "Returning", "%s", summary);
+    } else if (rollback.oldest && rollback.oldest->message &&
+               pass->wall >= rollback.oldest->since + EXPLAIN_AFTER) {
+        report_wait(pass, "AwaitingReturn", summary, rollback.oldest);
+    } else if (rollback.awaited && rollback.awaited->message) {
+        report_wait(pass, "AwaitingRecovery", summary, rollback.awaited);
+    } else if (pass->counts.new.resources || rollback.awaited) {
+        rollout_set_message(pass, "Returning", "%s", summary);
     } else if (!default_is_back) {
-        bool refused = explain_default_move(round, &why);
-        round_say(round, refused ? "RollbackBlocked" : "Returning",
-                  "%s; waiting for the default owner: %s", summary, why.message);
-    } else if (retreat.recovering > retreat.overdue) {
-        say_waiting(round, "AwaitingRecovery", summary, retreat.first_unwell);
+        bool refused = explain_default_move(pass, &why);
+        rollout_set_message(pass, refused ? "RollbackBlocked" : "Returning",
+                            "%s; waiting for the default owner: %s", summary, why.message);
     } else {
-        set_phase(round, "RolledBack");
-        round_say(round, "RolledBack", "%s", summary);
-        if (retreat.first_unwell)
-            round_say(round, "RolledBack", "%s; %s: %s", summary,
-                      json_string_at(retreat.first_unwell, "resource"),
-                      json_string_at(retreat.first_unwell, "message"));
+        rollout_set_phase(pass, PHASE_ROLLED_BACK);
+        rollout_set_message(pass, "RolledBack", "%s", summary);
+        if (rollback.first_overdue)
+            rollout_set_message(pass, "RolledBack", "%s; %s: %s", summary,
+                                rollback.first_overdue->resource,
+                                or_empty(rollback.first_overdue->message));
     }
 }

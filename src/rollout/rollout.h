@@ -2,14 +2,18 @@
 #ifndef BATON_ROLLOUT_ROLLOUT_H
 #define BATON_ROLLOUT_ROLLOUT_H
 
-#include "kube/discovery.h"
+#include "kube/discovery/discovery.h"
 #include "runtime/part.h"
+
+#define ROLLOUT_MAX_UNCHANGED 20000 /* the CRD's limit on spec.unchanged */
 
 extern const struct kind kind_rollout;
 extern const struct part part_rollout;
 
-/* Whether status.phase is one from which nothing moves without a retry or a new spec. */
+/* True if a rollout in this status.phase moves nothing without a retry or a new spec. */
 bool rollout_phase_is_final(const char *phase);
+/* True if the rollout has anything left to do. */
+bool rollout_is_open(const json_t *object);
 
 /* What a rollout would do if it began now, running the loop. `object` must have the server's
  * defaults, as the reply to a dry run does.
@@ -19,6 +23,6 @@ bool rollout_phase_is_final(const char *phase);
  *   waves                  [{size, adds, first: [names], soak, pause}]
  *   obstacles              sentences: an unknown kind, an owner that is not running, and so on
  */
-json_t *rollout_preview(struct kube *kube, struct discovery *discovery, const json_t *object);
+json_t *rollout_dry_run(struct kube *kube, struct discovery *discovery, const json_t *object);
 
 #endif

@@ -1,29 +1,38 @@
-/* The workloads, which make their resources unhealthy if they are not well. */
+/* Watches workloads. An unhealthy workload makes the resource that it belongs to unhealthy. */
 #ifndef BATON_ROLLOUT_WORKLOADS_H
 #define BATON_ROLLOUT_WORKLOADS_H
 
-#include "kube/cache.h"
-#include "rollout/view.h"
+#include "rollout/owner_chains.h"
 
 #define WORKLOAD_KINDS 4
-extern const struct kind *const workload_kinds[WORKLOAD_KINDS];
 
 struct workloads {
-    struct cache *caches[WORKLOAD_KINDS];
-    struct workload_feed {
+    const struct rules *rules;
+    struct working_set *set;
+    const struct cache_observer *observer;
+    struct owner_chains *chains;
+    struct map namespaces; /* those of the set's resources; each value is its own key */
+    /* An unhealthy workload's owner cannot be read. Which resource it harms is then looked for in
+     * every view. */
+    bool has_unreadable_owner;
+    struct workload_watch {
         struct workloads *workloads;
         const struct kind *kind;
-    } feeds[WORKLOAD_KINDS];
-    void (*changed)(void *arg);
-    void *arg;
+        struct cache *cache;
+    } watches[WORKLOAD_KINDS];
 };
 
-struct workloads *workloads_new(struct kube *kube, void (*changed)(void *arg), void *arg);
-void workloads_free(struct workloads *workloads);
+/* The arguments are borrowed. A change to a workload makes its resource active in the set. */
+struct workloads *workloads_new(struct kube *kube, struct discovery *discovery,
+                                const struct rules *rules, struct working_set *set,
+                                const struct cache_observer *observer);
+void workloads_free(struct workloads *workloads); /* accepts NULL */
 
-/* Worsens the health of the view's members, which are of these kinds. A workload is a resource's by
- * an ownerReference, or by a label that the sidecars have as --child-label. */
-void workloads_judge(const struct workloads *workloads, const struct vec *kinds,
-                     struct rollout_view *view);
+/* Merges each workload's health into the resource of the set that it belongs to, links the two, and
+ * fills in the view's `unreadable_kinds`. */
+void workloads_evaluate_all(struct workloads *workloads, const char *new_owner,
+                            struct rollout_view *view);
+/* Does the same for `resources` alone, which are the set's active members and their dependents. */
+void workloads_evaluate_active(struct workloads *workloads, const struct map *resources);
 
 #endif

@@ -4,14 +4,15 @@
 #include "base/log.h"
 #include "base/loop.h"
 #include "base/text.h"
-#include "kube/discovery.h"
-#include "kube/rights.h"
+#include "kube/client/access_review.h"
+#include "kube/discovery/discovery.h"
 #include "runtime/executor.h"
 
 struct running_part {
     const struct part *part;
-    struct executor *executor; /* while leading */
+    struct executor *executor; /* NULL unless this process is the leader */
     struct part_counters counters;
+    void *server;
 };
 
 struct controller {
@@ -22,7 +23,7 @@ struct controller {
     struct watch *lease_watch;
     struct timer *review;
     int64_t stands_by_at;
-    unsigned leading_term; /* 0: not leading */
+    unsigned leading_term; /* 0 unless this process is the leader */
 };
 
 static void on_gate_changed(void *arg)
@@ -34,9 +35,10 @@ static void on_gate_changed(void *arg)
 static void set_leading(struct controller *controller, unsigned term)
 {
     struct leadership *leadership = &controller->leadership;
-    const struct gate_options *gate = &controller->options->gate;
+    struct upgrade_gate *gate = leadership->gate;
     if (term == controller->leading_term)
         return;
+    bool was_leading = controller->leading_term != 0;
     log_info(term ? "leading" : "no longer leading");
     controller->leading_term = term;
     VEC_FOREACH (struct running_part *, running, &controller->parts) {
@@ -44,17 +46,18 @@ static void set_leading(struct controller *controller, unsigned term)
         if (term)
             running->executor = executor_start(running->part, leadership, &running->counters);
     }
-    /* Its keys expire, by when the next leader has taken up the work under its own. */
-    keeper_free(take(&leadership->keeper));
-    if (term && gate_condition(gate))
-        leadership->keeper =
-            keeper_new(leadership->kube, leadership->events, gate, on_gate_changed, controller);
+    /* The gate's busy keys are left to expire. By then the next leader has set its own keys for the
+     * same work. */
+    if (gate && was_leading)
+        gate->stop(gate);
+    if (gate && term)
+        gate->start(gate, leadership->kube, leadership->events, on_gate_changed, controller);
 }
 
-static bool has_surveyed(const struct controller *controller)
+static bool has_synced(const struct controller *controller)
 {
     VEC_FOREACH (const struct running_part *, running, &controller->parts)
-        if (!executor_surveyed(running->executor))
+        if (!executor_has_synced(running->executor))
             return false;
     return true;
 }
@@ -72,17 +75,18 @@ static void review(void *arg)
         timer_by(controller->review, leadership->unsettled_until);
     if (settled && !leadership_ending(leadership))
         set_leading(controller, term);
-    if (leadership->keeper)
-        keeper_set_unsure(leadership->keeper, !has_surveyed(controller));
+    if (leadership->gate && controller->leading_term)
+        leadership->gate->set_keys_incomplete(leadership->gate, !has_synced(controller));
     if (settled && leadership_ending(leadership))
         lock_want(leadership->lock, false);
-    if (!lock_at_rest(leadership->lock))
+    if (!lock_is_idle(leadership->lock))
         return;
     if (leadership->stopping) {
         daemon_exit(controller->daemon);
         return;
     }
-    /* Having yielded, it stands by again after a while, in case nobody has taken the lead. */
+    /* A controller that has given up the leadership rejoins the election after a while, in case no
+     * other has taken over. */
     if (!controller->stands_by_at)
         controller->stands_by_at = clock_now() + controller->options->lease_duration;
     timer_by(controller->review, controller->stands_by_at);
@@ -104,13 +108,14 @@ static void on_stop(void *arg)
     review_soon(arg);
 }
 
-/* So that a released Lease is taken at once, not at the next look. */
+/* Watches the election Lease, so that a released Lease is taken at once and not at the next
+ * poll. */
 static void on_lease(struct span lease, bool gone, void *arg)
 {
     struct lock *lock = ((struct controller *)arg)->leadership.lock;
     if (!gone && scan_equals(scan_path(lease, "spec.holderIdentity"), "") &&
         lock_state(lock) == LOCK_WAITING)
-        lock_poke(lock);
+        lock_sync_soon(lock);
 }
 
 static void add_conditions(struct buf *out, const struct running_part *running)
@@ -137,7 +142,7 @@ static void add_metrics(struct buf *out, void *arg)
     } counters[] = {
         { "baton_controller_passes_total", "Plans made.", offsetof(struct part_counters, passes) },
         { "baton_controller_writes_total", "Writes sent.", offsetof(struct part_counters, writes) },
-        { "baton_controller_failed_writes_total", "Those that failed, conflicts apart.",
+        { "baton_controller_failed_writes_total", "Writes that failed, not counting conflicts.",
           offsetof(struct part_counters, failures) },
     };
     const struct controller *controller = arg;
@@ -151,7 +156,9 @@ static void add_metrics(struct buf *out, void *arg)
             metric_line(out, counters[i].name, (double)value, "part", running->part->name, NULL);
         }
     }
-    keeper_metrics(controller->leadership.keeper, out);
+    const struct upgrade_gate *gate = controller->leadership.gate;
+    if (gate && controller->leading_term)
+        gate->add_metrics(gate, out);
     metric_head(out, "baton_condition", "gauge",
                 "1 if the object's condition is True; from the leader.");
     VEC_FOREACH (const struct running_part *, running, &controller->parts)
@@ -167,16 +174,25 @@ static int choose_parts(struct controller *controller, const struct vec *named,
         const struct kind *kind = (*known)->kind;
         AUTO_FREE char *api_version = kind_api_version(kind);
         bool served = discovery_by_kind(leadership->discovery, api_version, kind->kind) != NULL;
-        if (named->count ? !strings_have(named, (*known)->name) : !served)
+        bool lacks_image = (*known)->serve && !leadership->settings->image;
+        if (named->count ? !strings_have(named, (*known)->name) : !served || lacks_image)
             continue;
+        if (lacks_image)
+            return fail(err,
+                        "the part %s adds the sidecar to pods; name Baton's image with --image",
+                        (*known)->name);
         if (!served)
             return fail(err, "the part %s needs the CRD of %s; apply `baton install --crds-only`",
                         (*known)->name, kind->kind);
-        if (rights_check(leadership->kube, "list,watch", kind, NULL, NULL, err) < 0)
+        if (access_check(leadership->kube, "list,watch", kind, NULL, NULL, err) < 0)
             return fail_in(err, "the part %s", (*known)->name);
         struct running_part *running = NEW(struct running_part);
         running->part = *known;
         vec_push(&controller->parts, running);
+        if (running->part->serve &&
+            !(running->server = running->part->serve(leadership->kube, leadership->discovery,
+                                                     leadership->settings, err)))
+            return -1;
     }
     if (!controller->parts.count)
         return fail(err, "none of Baton's CRDs is installed; apply `baton install --crds-only`");
@@ -184,7 +200,7 @@ static int choose_parts(struct controller *controller, const struct vec *named,
 }
 
 static int start(struct controller *controller, const struct controller_options *options,
-                 const struct part *const *known, struct error *err)
+                 const struct part *const *known, struct upgrade_gate *gate, struct error *err)
 {
     if (!(controller->daemon = daemon_new(&options->daemon, err)))
         return -1;
@@ -194,14 +210,16 @@ static int start(struct controller *controller, const struct controller_options 
     *leadership = (struct leadership){ .kube = kube,
                                        .discovery = discovery_new(kube),
                                        .events = events_new(kube, "baton-controller"),
+                                       .notifications = notifications_new(kube),
+                                       .gate = gate,
                                        .settings = &options->settings,
                                        .write_timeout = options->write_timeout,
                                        .changed = review_soon,
                                        .arg = controller };
     if (discovery_load(leadership->discovery, err) < 0 ||
         choose_parts(controller, &options->parts, known, err) < 0 ||
-        rights_check(kube, "get,update", &kind_lease, namespace, CONTROLLER_LEASE, err) < 0 ||
-        rights_check(kube, "create", &kind_lease, namespace, NULL, err) < 0)
+        access_check(kube, "get,update", &kind_lease, namespace, CONTROLLER_LEASE, err) < 0 ||
+        access_check(kube, "create", &kind_lease, namespace, NULL, err) < 0)
         return -1;
 
     struct lock_options lock = { .namespace = namespace,
@@ -225,21 +243,25 @@ static int start(struct controller *controller, const struct controller_options 
 static void finish(struct controller *controller)
 {
     set_leading(controller, 0);
+    VEC_FOREACH (struct running_part *, running, &controller->parts)
+        if (running->server)
+            running->part->stop_serving(running->server);
     vec_free_all(&controller->parts);
     watch_stop(controller->lease_watch);
     lock_free(controller->leadership.lock);
     timer_free(controller->review);
+    notifications_free(controller->leadership.notifications);
     events_free(controller->leadership.events);
     discovery_free(controller->leadership.discovery);
     daemon_free(controller->daemon);
 }
 
 int controller_run(const struct controller_options *options, const struct part *const *known,
-                   struct error *err)
+                   struct upgrade_gate *gate, struct error *err)
 {
-    static const struct daemon_handler handler = { add_metrics, on_stop };
+    static const struct daemon_handler handler = { .metrics = add_metrics, .stop = on_stop };
     AUTO(finish) struct controller controller = { .options = options };
-    if (start(&controller, options, known, err) < 0)
+    if (start(&controller, options, known, gate, err) < 0)
         return -1;
     daemon_run(controller.daemon, &handler, &controller, 2 * options->write_timeout + 5 * SECOND);
     return 0;

@@ -1,29 +1,30 @@
-/* `baton controller`: elects a leader, and runs the parts while it is that. */
+/* `baton controller`: takes part in a leader election, and runs the parts while it is the
+ * leader. */
 #ifndef BATON_RUNTIME_CONTROLLER_H
 #define BATON_RUNTIME_CONTROLLER_H
 
 #include "base/duration.h"
 #include "runtime/daemon.h"
-#include "runtime/keeper.h"
 #include "runtime/part.h"
+#include "runtime/upgrade_gate.h"
 
-#define CONTROLLER_LEASE "baton" /* an operator's Leases all start with "baton-" */
+/* Cannot clash with an operator's Leases, which start with "baton-". */
+#define CONTROLLER_LEASE "baton"
 
 struct controller_options {
     struct daemon_options daemon;
-    struct vec parts; /* names; none: all whose CRDs exist */
+    struct vec parts; /* the names of the parts to run; if empty, all whose CRDs exist */
     int64_t lease_duration, write_timeout;
-    struct gate_options gate;
     struct part_settings settings;
 };
 
-#define CONTROLLER_DEFAULTS                                                                \
-    {                                                                                      \
-        .lease_duration = 15 * SECOND, .write_timeout = 10 * SECOND, .gate = GATE_DEFAULTS \
+#define CONTROLLER_DEFAULTS                                         \
+    {                                                               \
+        .lease_duration = 15 * SECOND, .write_timeout = 10 * SECOND \
     }
 
-/* `known` ends with NULL. Runs until a signal. */
+/* Runs until a signal. `known` lists every part that exists, and ends with NULL. */
 int controller_run(const struct controller_options *options, const struct part *const *known,
-                   struct error *err);
+                   struct upgrade_gate *gate, struct error *err);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 #include <event2/event.h>
 
@@ -17,7 +18,7 @@ struct daemon {
     struct event_base *loop;
     struct kube *kube;
     struct http_server *endpoints;
-    struct daemon_handler handler; /* empty until it runs */
+    struct daemon_handler handler; /* zeroed until daemon_run() */
     void *arg;
     struct timer *grace, *trim;
     int64_t grace_ms;
@@ -59,7 +60,8 @@ static void on_grace_over(void *arg)
     daemon_exit(arg);
 }
 
-/* glibc gives back only the top of its heap unasked, and short-lived buffers leave holes below. */
+/* By itself, glibc returns only the top of its heap to the kernel. Short-lived buffers leave free
+ * pages below the top, and malloc_trim() returns those too. */
 static void trim_heap(void *arg)
 {
 #ifdef __GLIBC__
@@ -68,16 +70,29 @@ static void trim_heap(void *arg)
     timer_after(((struct daemon *)arg)->trim, TRIM_PERIOD);
 }
 
+/* A watch through the sidecar takes two descriptors, and container runtimes may allow 1,024. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
 struct daemon *daemon_new(const struct daemon_options *options, struct error *err)
 {
     signal(SIGPIPE, SIG_IGN);
+    raise_descriptor_limit();
     event_set_log_callback(log_libevent);
     struct daemon *daemon = NEW(struct daemon);
-    daemon->loop = loop_new();
+    daemon->loop = loop_new_batching();
     daemon->grace = timer_new(daemon->loop, on_grace_over, daemon);
     daemon->trim = timer_new(daemon->loop, trim_heap, daemon);
     timer_after(daemon->trim, TRIM_PERIOD);
     daemon->kube = kube_open(daemon->loop, &options->kube, err);
+    if (daemon->kube)
+        kube_prefer_http2(daemon->kube);
     if (daemon->kube && options->metrics_address) {
         struct http_options http = { .address = options->metrics_address,
                                      .handle = serve,
@@ -133,6 +148,8 @@ void daemon_run(struct daemon *daemon, const struct daemon_handler *handler, voi
     struct event *interrupt = must(evsignal_new(daemon->loop, SIGINT, on_signal, daemon));
     evsignal_add(term, NULL);
     evsignal_add(interrupt, NULL);
+    if (handler->start)
+        handler->start(arg);
     loop_run_until(daemon->loop, &daemon->done);
     event_free(term);
     event_free(interrupt);

@@ -3,7 +3,7 @@
 #ifndef BATON_RUNTIME_DAEMON_H
 #define BATON_RUNTIME_DAEMON_H
 
-#include "kube/client.h"
+#include "kube/client/client.h"
 #include "runtime/metrics.h"
 
 struct daemon_options {
@@ -13,8 +13,11 @@ struct daemon_options {
 
 struct daemon_handler {
     void (*metrics)(struct buf *out, void *arg);
-    /* SIGTERM or SIGINT: finish the writes, release the Leases, and call daemon_exit(). */
+    /* Runs on SIGTERM or SIGINT. It must finish the writes, release the Leases, and call
+     * daemon_exit(). */
     void (*stop)(void *arg);
+    /* Optional. Does set-up that must not delay /readyz. It may run the loop. */
+    void (*start)(void *arg);
 };
 
 struct daemon;
@@ -23,8 +26,8 @@ struct daemon *daemon_new(const struct daemon_options *options, struct error *er
 void daemon_free(struct daemon *daemon); /* accepts NULL */
 struct kube *daemon_kube(const struct daemon *daemon);
 
-/* Runs until daemon_exit(), a second signal, or `grace_ms` after the first. It is ready from now
- * until that signal, whether or not it holds a Lease. */
+/* Runs the loop until daemon_exit(), a second signal, or `grace_ms` after the first signal. /readyz
+ * succeeds until the first signal, whether or not the process holds a Lease. */
 void daemon_run(struct daemon *daemon, const struct daemon_handler *handler, void *arg,
                 int64_t grace_ms);
 void daemon_exit(struct daemon *daemon);

@@ -1,16 +1,19 @@
 #include "runtime/executor.h"
 
+#include "base/backoff.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "runtime/queue.h"
 
 #define STEPS_AT_ONCE 16
-#define PASS_INTERVAL 50 /* lets changes gather, so that a status is not written for each */
+#define PASS_INTERVAL 50 /* batches changes, so that each one does not cause a status write */
+#define SLOW_PASS SECOND
 #define FIRST_BACK_OFF 200
 #define LONGEST_BACK_OFF (3 * SECOND) /* before jitter */
 #define FAILURE_MEMORY (5 * MINUTE)
-#define CONFLICT_RETRY SECOND /* should the change that caused it never be seen */
+/* In case the watch never delivers the change that caused a 409, retry after this long. */
+#define CONFLICT_RETRY SECOND
 
 struct executor {
     const struct part *part;
@@ -26,14 +29,16 @@ struct task {
     struct executor *executor;
     char *key, *uid;
     void *state;
-    struct vec pupils;
+    /* The caches that are updated from the replies to this task's writes. */
+    struct vec write_through;
     struct map failures;
     int64_t not_before;
     bool awaits_gate;
 
-    /* The pass under way. */
+    /* The pass that is running. */
     json_t *object;
     struct plan plan;
+    int64_t began;
     size_t next_step;
     struct vec requests;
     bool status_failed;
@@ -41,7 +46,7 @@ struct task {
 
 struct request {
     struct task *task;
-    const struct step *step; /* NULL: the status */
+    const struct step *step; /* NULL for the status write */
     struct kube_call *call;
 };
 
@@ -87,17 +92,17 @@ static void wake(void *task)
     task_wake(task);
 }
 
-static void teach(struct cache *cache, bool taught, void *arg)
+static void on_cache(struct cache *cache, bool present, void *arg)
 {
     struct task *task = arg;
-    vec_remove(&task->pupils, cache);
-    if (taught)
-        vec_push(&task->pupils, cache);
+    vec_remove(&task->write_through, cache);
+    if (present)
+        vec_push(&task->write_through, cache);
 }
 
 struct cache_observer task_observer(struct task *task)
 {
-    return (struct cache_observer){ wake, teach, task };
+    return (struct cache_observer){ wake, on_cache, task };
 }
 
 static void forget_failure(struct task *task, const char *name)
@@ -124,7 +129,7 @@ static void note_failure(struct task *task, const char *name, const struct kube_
         log_warning("%s %s: %s: %s", task->executor->part->kind->kind, task->key, name,
                     err.message);
     set_string(&failure->message, err.message);
-    failure->back_off = MIN(MAX(failure->back_off * 2, FIRST_BACK_OFF), LONGEST_BACK_OFF);
+    failure->back_off = backoff_next(failure->back_off, FIRST_BACK_OFF, LONGEST_BACK_OFF);
     failure->retry_at = clock_now() + jitter(failure->back_off);
     task->executor->counters->failures++;
 }
@@ -133,7 +138,8 @@ static void end_request(struct request *request, bool outcome_unknown)
 {
     struct task *task = request->task;
     struct leadership *leadership = task->executor->leadership;
-    /* No plan may rest on a view that a late write can still change. */
+    /* A write of unknown outcome may still land. No plan may be made until it can no longer do
+     * so. */
     if (outcome_unknown)
         task->not_before = leadership->unsettled_until = clock_now() + leadership->write_timeout;
     leadership->writes--;
@@ -180,6 +186,8 @@ static void on_status_written(struct task *task, const struct kube_reply *reply)
     if (kube_ok(reply)) {
         emit_change(task, "Degraded", EVENT_WARNING);
         emit_change(task, "Progressing", EVENT_NORMAL);
+        notifications_observe(task->executor->leadership->notifications, task->object,
+                              task->plan.status);
         forget_failure(task, "status");
         return;
     }
@@ -191,7 +199,8 @@ static void on_status_written(struct task *task, const struct kube_reply *reply)
 
 static void on_step_done(struct task *task, const struct step *step, const struct kube_reply *reply)
 {
-    /* A create meets 404 only if its namespace or kind is missing, which no later view shows. */
+    /* A create gets 404 only if its namespace or kind is missing. No watch would show that, so it
+     * counts as a failure. */
     bool creates = same(step->method, "POST") && !has_suffix(step->path, "/eviction");
     bool outdated = reply->status == 409 || (reply->status == 404 && !creates);
     if (kube_ok(reply) || outdated) {
@@ -214,11 +223,11 @@ static void on_reply(const struct kube_reply *reply, void *arg)
         on_step_done(task, request->step, reply);
     else
         on_status_written(task, reply);
-    /* What a delete answers with is gone, or about to be. */
+    /* The reply to a delete holds an object that is gone or about to go, so it is not cached. */
     if (kube_ok(reply) && !(request->step && same(request->step->method, "DELETE"))) {
-        cache_learn(task->executor->objects, reply->body);
-        VEC_FOREACH (struct cache *, cache, &task->pupils)
-            cache_learn(cache, reply->body);
+        cache_write_through(task->executor->objects, reply->body);
+        VEC_FOREACH (struct cache *, cache, &task->write_through)
+            cache_write_through(cache, reply->body);
     }
     end_request(request,
                 kube_outcome_unknown(reply) && !(request->step && request->step->harmless_late));
@@ -255,6 +264,9 @@ static void run_steps(struct task *task)
 {
     struct plan *plan = &task->plan;
     size_t at_once = plan->independent ? STEPS_AT_ONCE : 1;
+    /* A step may wait for a slow webhook. The status has already reserved what the step does, so
+     * other objects can be planned meanwhile. */
+    queue_release_worker(task->executor->queue, task->key);
     while (task->next_step < plan->steps.count && task->requests.count < at_once &&
            !leadership_ending(task->executor->leadership)) {
         const struct step *step = plan->steps.items[task->next_step++];
@@ -286,20 +298,21 @@ static void set_busy(const struct task *task, bool busy)
 {
     const struct executor *executor = task->executor;
     AUTO_FREE char *key = format("%s %s", executor->part->kind->kind, task->key);
-    if (executor->leadership->keeper)
-        keeper_set(executor->leadership->keeper, key, busy);
+    struct upgrade_gate *gate = executor->leadership->gate;
+    if (gate)
+        gate->set_busy(gate, key, busy);
 }
 
 static void pass_gate(struct task *task, const struct pass *pass)
 {
-    const struct keeper *keeper = task->executor->leadership->keeper;
+    const struct upgrade_gate *gate = task->executor->leadership->gate;
     struct plan *plan = &task->plan;
     const json_t *status = plan->status ? plan->status : json_object_get(task->object, "status");
     bool busy =
         same(json_string_at(status_find_condition(status, "Progressing"), "status"), "True");
     set_busy(task, busy);
     task->awaits_gate = false;
-    bool must_wait = keeper && busy && !plan->undoing && !keeper_shut(keeper);
+    bool must_wait = gate && busy && !plan->undoing && !gate->is_closed(gate);
     for (size_t i = plan->steps.count; must_wait && i-- > 0;) {
         struct step *step = plan->steps.items[i];
         task->awaits_gate |= !step->undoing;
@@ -311,9 +324,9 @@ static void pass_gate(struct task *task, const struct pass *pass)
     if (plan->status)
         status_condition(plan->status, pass, "Progressing", true, "AwaitingGate",
                          "waiting for OLM to hold back Baton's own upgrade");
-    if (plan->status && keeper_problem(keeper))
-        status_condition(plan->status, pass, "Degraded", true, GATE_ERROR_REASON,
-                         keeper_problem(keeper));
+    if (plan->status && gate->problem(gate))
+        status_condition(plan->status, pass, "Degraded", true, gate->problem_reason,
+                         gate->problem(gate));
 }
 
 static void run_pass(struct task *task, const struct cached *entry)
@@ -324,6 +337,7 @@ static void run_pass(struct task *task, const struct cached *entry)
             forget_failure(task, failure->name);
     pass.object = task->object = json_parse(span_of(entry->data));
     task->not_before = pass.now + PASS_INTERVAL;
+    task->began = pass.now;
     task->next_step = 0;
     task->status_failed = false;
     task->executor->counters->passes++;
@@ -334,6 +348,8 @@ static void run_pass(struct task *task, const struct cached *entry)
                     task->key);
 
     pass_gate(task, &pass);
+    if (task->plan.reserves_nothing)
+        queue_release_worker(task->executor->queue, task->key);
     if (task->plan.status &&
         !json_equal(task->plan.status, json_object_get(task->object, "status")))
         write_status(task);
@@ -355,7 +371,7 @@ static void task_free(struct task *task)
         forget_failure(task, failure->name);
     map_free(&task->failures);
     vec_free(&task->requests);
-    vec_free(&task->pupils);
+    vec_free(&task->write_through);
     plan_free(&task->plan);
     json_decref(task->object);
     free(task->key);
@@ -389,12 +405,24 @@ static void work(const char *key, void *arg)
         run_pass(task, entry);
 }
 
+/* Drops the remaining steps of a slow pass when its object changes. An abort then does not have to
+ * wait for a long list of steps behind a hanging webhook. */
+static void cut_slow_pass_short(struct executor *executor, const struct cached *changed)
+{
+    struct task *task = map_get(&executor->tasks, changed->key);
+    if (task && task->next_step && task->plan.independent && !task->plan.undoing &&
+        clock_now() - task->began > SLOW_PASS)
+        task->next_step = task->plan.steps.count;
+}
+
 static void on_object_changed(const struct cached *changed, bool gone, void *arg)
 {
     struct executor *executor = arg;
     const char *problem = changed ? NULL : cache_problem(executor->objects);
     if (problem)
         log_warning("%s", problem);
+    if (changed)
+        cut_slow_pass_short(executor, changed);
     if (gone)
         queue_add(executor->queue, changed->key);
     executor->leadership->changed(executor->leadership->arg);
@@ -432,7 +460,7 @@ void executor_stop(struct executor *executor)
     free(executor);
 }
 
-bool executor_surveyed(const struct executor *executor)
+bool executor_has_synced(const struct executor *executor)
 {
     MAP_FOREACH (const struct cached *, entry, cache_entries(executor->objects))
         if (!map_get(&executor->tasks, entry->key))

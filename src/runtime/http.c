@@ -15,7 +15,6 @@
 #include "base/duration.h"
 #include "base/loop.h"
 #include "base/text.h"
-#include "runtime/http_refusal.h"
 
 #define IDLE_TIMEOUT (5 * MINUTE) /* longer than clients keep an idle connection */
 
@@ -28,9 +27,9 @@ struct http_server {
     int port;
 };
 
-/* One request at a time is served on a connection, so they share a struct. */
+/* A connection serves one request at a time, so one struct holds both. */
 struct connection {
-    struct http_request request; /* first, so that either pointer is the other */
+    struct http_request request; /* must be first: a request pointer is cast to its connection */
     struct http_server *server;
     struct evhttp_connection *evhttp;
     struct bufferevent *socket;
@@ -54,8 +53,12 @@ static size_t backlog(const struct connection *connection)
 static void on_output(struct evbuffer *output, const struct evbuffer_cb_info *info, void *arg)
 {
     struct connection *connection = arg;
-    if (info->n_deleted && !evbuffer_get_length(output))
+    if (!info->n_deleted || evbuffer_get_length(output))
+        return;
+    if (connection->finishing)
         timer_after(connection->emptied, 0);
+    else
+        timer_in_this_turn(connection->emptied);
 }
 
 static struct evhttp_request *end_request(struct connection *connection)
@@ -74,14 +77,9 @@ static void set_timeouts(struct connection *connection, bool enabled)
     bufferevent_set_timeouts(connection->socket, enabled ? &idle : NULL, enabled ? &idle : NULL);
 }
 
-static void await_next_request(struct connection *connection)
-{
-    if (connection->server->options.tls)
-        refusal_enable(connection->socket, true);
-}
-
-/* Over TLS, libevent defers its write callback, and a stale one takes a reply that was ended in the
- * meantime for sent. So a reply ends only here: a turn of the loop after its output ran empty. */
+/* Over TLS, libevent defers its write callback, and a stale callback would treat a reply that was
+ * ended in the meantime as sent. So a reply is ended only here, one turn of the loop after the
+ * output buffer has emptied. */
 static void on_emptied(void *arg)
 {
     struct connection *connection = arg;
@@ -95,7 +93,6 @@ static void on_emptied(void *arg)
     } else {
         bufferevent_setwatermark(connection->socket, EV_READ, 0, 0);
         set_timeouts(connection, true);
-        await_next_request(connection);
         evhttp_send_reply_end(end_request(connection));
     }
 }
@@ -113,7 +110,8 @@ static void on_closed(struct evhttp_connection *evhttp UNUSED, void *arg)
     struct http_server *server = connection->server;
     struct http_client client = connection->client;
     struct evhttp_request *current = end_request(connection);
-    /* evhttp lets go of an unanswered request when the client leaves, but not when it is closed. */
+    /* evhttp frees an unanswered request when the client disconnects, but not when the server
+     * closes the connection. */
     if (current && !evhttp_request_get_connection(current))
         evhttp_request_free(current);
     timer_free(connection->emptied);
@@ -150,18 +148,28 @@ static const struct {
     { EVHTTP_REQ_OPTIONS, "OPTIONS" },
 };
 
+/* Returns NULL for a method that this server does not serve, such as TRACE. */
+static const char *method_name(enum evhttp_cmd_type type)
+{
+    for (size_t i = 0; i < COUNT(methods); i++)
+        if (methods[i].type == type)
+            return methods[i].name;
+    return NULL;
+}
+
 static void on_request(struct evhttp_request *current, void *arg)
 {
     struct http_server *server = arg;
+    const char *method = method_name(evhttp_request_get_command(current));
+    if (!method) {
+        evhttp_send_error(current, HTTP_BADREQUEST, NULL);
+        return;
+    }
     struct connection *connection = find_connection(server, evhttp_request_get_connection(current));
     struct http_request *request = &connection->request;
     struct evbuffer *body = evhttp_request_get_input_buffer(current);
     connection->current = current;
-    refusal_enable(connection->socket, false);
-
-    for (size_t i = 0; i < COUNT(methods); i++)
-        if (methods[i].type == evhttp_request_get_command(current))
-            request->method = methods[i].name;
+    request->method = method;
     request->url = evhttp_request_get_uri(current);
     request->body = (struct span){ (char *)evbuffer_pullup(body, -1), evbuffer_get_length(body) };
     for (const struct evkeyval *header = evhttp_request_get_input_headers(current)->tqh_first;
@@ -170,14 +178,31 @@ static void on_request(struct evhttp_request *current, void *arg)
     server->options.handle(request, server->options.arg);
 }
 
-/* Never NULL, which evhttp would take as leave to speak plain text. */
+/* Must not return NULL, because evhttp would then serve plain text. */
 static struct bufferevent *new_tls_socket(struct event_base *loop, void *arg)
 {
+    SSL *tls = must(SSL_new(arg));
     struct bufferevent *socket = must(bufferevent_openssl_socket_new(
-        loop, -1, must(SSL_new(arg)), BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE));
+        loop, -1, tls, BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE));
     bufferevent_openssl_set_allow_dirty_shutdown(socket, 1);
-    refusal_watch(socket);
     return socket;
+}
+
+static void note_listener(struct http_server *server, int fd)
+{
+    int on = 1;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on); /* accepted sockets inherit it */
+    struct sockaddr_in6 local = { 0 }; /* both families keep the port in the same place */
+    getsockname(fd, (struct sockaddr *)&local, &(socklen_t){ sizeof local });
+    server->port = ntohs(local.sin6_port);
+}
+
+static int adopt_listener(struct http_server *server, int fd, struct error *err)
+{
+    if (evutil_make_socket_nonblocking(fd) < 0 || evhttp_accept_socket(server->evhttp, fd) < 0)
+        return fail(err, "cannot accept connections: %s", strerror(errno));
+    note_listener(server, fd);
+    return 0;
 }
 
 static int bind_address(struct http_server *server, const char *address, struct error *err)
@@ -185,7 +210,7 @@ static int bind_address(struct http_server *server, const char *address, struct 
     const char *colon = strrchr(address, ':');
     int64_t port;
     if (!colon || !parse_integer(span_of(colon + 1), &port) || port < 0 || port > UINT16_MAX)
-        return fail(err, "\"%s\" is no address; write HOST:PORT or :PORT", address);
+        return fail(err, "\"%s\" is not an address; write HOST:PORT or :PORT", address);
     size_t bracket = address[0] == '[' && colon[-1] == ']';
     AUTO_FREE char *host = xstrndup(address + bracket, (size_t)(colon - address) - 2 * bracket);
 
@@ -199,11 +224,7 @@ static int bind_address(struct http_server *server, const char *address, struct 
         return fail(err, "cannot listen on %s: %s", address,
                     errno ? strerror(errno) : "no such address");
 
-    int fd = evhttp_bound_socket_get_fd(bound), on = 1;
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on); /* accepted sockets inherit it */
-    struct sockaddr_in6 local = { 0 }; /* both families keep the port in the same place */
-    getsockname(fd, (struct sockaddr *)&local, &(socklen_t){ sizeof local });
-    server->port = ntohs(local.sin6_port);
+    note_listener(server, evhttp_bound_socket_get_fd(bound));
     return 0;
 }
 
@@ -213,10 +234,7 @@ struct http_server *http_listen(struct event_base *loop, const struct http_optio
     struct http_server *server = NEW(struct http_server);
     *server =
         (struct http_server){ .loop = loop, .evhttp = must(evhttp_new(loop)), .options = *options };
-    ev_uint16_t allowed = 0;
-    for (size_t i = 0; i < COUNT(methods); i++)
-        allowed |= methods[i].type;
-    evhttp_set_allowed_methods(server->evhttp, allowed);
+    evhttp_set_allowed_methods(server->evhttp, UINT16_MAX); /* on_request() checks the method. */
     evhttp_set_default_content_type(server->evhttp, NULL);
     evhttp_set_max_headers_size(server->evhttp, HTTP_MAX_HEAD);
     evhttp_set_max_body_size(server->evhttp, (ev_ssize_t)options->max_body);
@@ -224,7 +242,8 @@ struct http_server *http_listen(struct event_base *loop, const struct http_optio
     evhttp_set_gencb(server->evhttp, on_request, server);
     if (options->tls)
         evhttp_set_bevcb(server->evhttp, new_tls_socket, options->tls);
-    if (bind_address(server, options->address, err) < 0) {
+    if ((options->listener ? adopt_listener(server, options->listener, err)
+                           : bind_address(server, options->address, err)) < 0) {
         http_close(server);
         return NULL;
     }
@@ -236,12 +255,20 @@ int http_port(const struct http_server *server)
     return server->port;
 }
 
+void http_close_idle(struct http_server *server)
+{
+    for (size_t i = server->connections.count; i-- > 0;) {
+        const struct connection *connection = server->connections.items[i];
+        if (!connection->current && !backlog(connection))
+            evhttp_connection_free(connection->evhttp);
+    }
+}
+
 void http_close(struct http_server *server)
 {
     if (!server)
         return;
     evhttp_free(server->evhttp);
-    refusal_stop();
     vec_free(&server->connections);
     free(server);
 }
@@ -274,11 +301,16 @@ static void add_headers(struct connection *connection, const struct vec *headers
     }
 }
 
-/* libevent makes a TLS record and a system call of each piece, and each wakes the client. */
-static void join_output(const struct connection *connection)
+/* Has a small output sent in this turn of the loop, without asking the kernel whether there is
+ * room. The output is joined into one piece. Otherwise libevent makes a TLS record and a system
+ * call for each piece, and each one wakes the client. */
+static void send_soon(const struct connection *connection)
 {
-    if (backlog(connection) <= SSL3_RT_MAX_PLAIN_LENGTH)
-        evbuffer_pullup(bufferevent_get_output(connection->socket), -1);
+    if (backlog(connection) > SSL3_RT_MAX_PLAIN_LENGTH)
+        return;
+    evbuffer_pullup(bufferevent_get_output(connection->socket), -1);
+    event_base_active_by_fd(connection->server->loop, bufferevent_getfd(connection->socket),
+                            EV_WRITE);
 }
 
 void http_reply(struct http_request *request, int status, const struct vec *headers,
@@ -289,8 +321,7 @@ void http_reply(struct http_request *request, int status, const struct vec *head
     if (body.size && !same(request->method, "HEAD"))
         evbuffer_add(evhttp_request_get_output_buffer(connection->current), body.data, body.size);
     evhttp_send_reply(end_request(connection), status, NULL, NULL);
-    join_output(connection);
-    await_next_request(connection);
+    send_soon(connection);
 }
 
 void http_reply_as(struct http_request *request, int status, const char *type, struct span body)
@@ -325,7 +356,7 @@ size_t http_write(struct http_request *request, struct span piece)
         struct evbuffer *chunk = evhttp_request_get_output_buffer(connection->current);
         evbuffer_add(chunk, piece.data, piece.size);
         evhttp_send_reply_chunk(connection->current, chunk);
-        join_output(connection);
+        send_soon(connection);
     }
     return backlog(connection);
 }
@@ -351,7 +382,7 @@ static void on_raw_input(struct bufferevent *socket, void *arg)
     size_t size = evbuffer_get_length(input);
     if (!size)
         return;
-    /* A copy, as the callback may close the connection. */
+    /* The bytes are copied, because the callback may close the connection. */
     AUTO_FREE char *bytes = xcalloc(size, 1);
     evbuffer_remove(input, bytes, size);
     if (connection->client.data)
@@ -380,6 +411,6 @@ void http_read(struct http_request *request, bool wanted)
         return;
     }
     bufferevent_enable(socket, EV_READ);
-    /* Bytes that came along with the request are there already. */
+    /* Deliver the bytes that arrived together with the request, which are already in the buffer. */
     bufferevent_trigger(socket, EV_READ, BEV_TRIG_DEFER_CALLBACKS);
 }

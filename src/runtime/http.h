@@ -1,5 +1,5 @@
-/* An HTTP/1.1 server that can stream. It is libevent's evhttp, whose traps stay behind this header.
- * Every failure that it answers by itself is a Kubernetes Status when it serves TLS. */
+/* An HTTP/1.1 server that can stream. It wraps libevent's evhttp, and hides that library's lifetime
+ * rules. evhttp itself answers a malformed or oversized request, with an HTML page. */
 #ifndef BATON_RUNTIME_HTTP_H
 #define BATON_RUNTIME_HTTP_H
 
@@ -10,14 +10,15 @@
 #include "base/vec.h"
 
 #define HTTP_MAX_HEAD (64 * KIB)
-/* A writer stops feeding a client that is this far behind, until `drained`. */
+/* A caller should stop writing while this many bytes wait for the client, and resume when `drained`
+ * runs. */
 #define HTTP_BACKLOG (128 * KIB)
 
 struct event_base;
 struct http_server;
 
-/* It is the handler's until it calls http_reply(), http_finish() or http_abort(), or until the
- * client's `closed` runs. Nothing of it may be used after that. */
+/* A request belongs to the handler until the handler calls http_reply(), http_finish() or
+ * http_abort(), or until the client's `closed` runs. No field may be used after that. */
 struct http_request {
     const char *method, *url;
     struct vec headers; /* "Name: value" */
@@ -26,10 +27,11 @@ struct http_request {
 
 struct http_options {
     const char *address; /* "HOST:PORT" or ":PORT"; port 0 picks a free one */
+    int listener;        /* a listening socket to take over instead of `address`; 0 if none */
     SSL_CTX *tls;        /* optional; borrowed */
     size_t max_body;
     void (*handle)(struct http_request *request, void *arg);
-    /* Optional. The number of trusted connections has changed. */
+    /* Optional. Runs when the number of connections marked by http_trust() changes. */
     void (*trusted_changed)(size_t count, void *arg);
     void *arg;
 };
@@ -37,37 +39,43 @@ struct http_options {
 struct http_server *http_listen(struct event_base *loop, const struct http_options *options,
                                 struct error *err);
 int http_port(const struct http_server *server);
-/* Runs `closed` for the requests that are left. Accepts NULL. */
+/* Closes the connections that are between two requests. */
+void http_close_idle(struct http_server *server);
+/* Closes the server, and runs `closed` for each unanswered request. Accepts NULL. */
 void http_close(struct http_server *server);
 
 struct http_client {
-    /* The client has gone. That is only noticed once the reply has begun. */
+    /* Runs when the client has disconnected. The server notices that only once the reply has
+     * begun. */
     void (*closed)(void *arg);
-    /* All that was written has left. */
+    /* Runs when all written bytes have been sent. */
     void (*drained)(void *arg);
-    /* Bytes from the client, after http_switch(). */
+    /* Receives bytes from the client, after http_switch(). */
     void (*data)(struct span piece, void *arg);
 };
 
-/* Needed for any request that is not answered at once. */
+/* Registers callbacks for a request. A handler that does not answer at once must call this. */
 void http_attach(struct http_request *request, const struct http_client *client, void *arg);
 /* Counts the request's connection as trusted from now on. */
 void http_trust(struct http_request *request);
 
-/* Headers are "Name: value" lines, without any that frame the body; NULL for none. */
+/* Sends a whole reply. `headers` holds "Name: value" lines or is NULL, and must not include
+ * Content-Length or Transfer-Encoding. */
 void http_reply(struct http_request *request, int status, const struct vec *headers,
                 struct span body);
 void http_reply_as(struct http_request *request, int status, const char *type, struct span body);
 
-/* A streamed reply. http_write() returns how many bytes are waiting for the client. */
+/* http_begin() starts a streamed reply. http_write() returns how many bytes are waiting for the
+ * client. */
 void http_begin(struct http_request *request, int status, const struct vec *headers);
 size_t http_write(struct http_request *request, struct span piece);
 void http_finish(struct http_request *request);
-/* Cuts the connection, so that the client cannot take the reply for whole. */
+/* Closes the connection at once, so that the client cannot mistake a partial reply for a whole
+ * one. */
 void http_abort(struct http_request *request);
 
-/* Leaves HTTP: http_write() now sends raw bytes, and http_finish() closes once they have left.
- * Nothing is read until http_read() says so. */
+/* Switches the connection from HTTP to raw bytes. http_write() then sends bytes as they are, and
+ * http_finish() closes the connection once they are sent. Reading starts with http_read(). */
 void http_switch(struct http_request *request);
 void http_read(struct http_request *request, bool wanted);
 

@@ -4,11 +4,12 @@
 
 #include "base/buf.h"
 
-/* `type` is counter or gauge. */
+/* Adds the HELP and TYPE lines. `type` is "counter" or "gauge". */
 void metric_head(struct buf *out, const char *name, const char *type, const char *help);
-/* After the value come label names and values in turn, and then NULL. */
+/* Adds one sample. The arguments after the value are pairs of label name and label value, and then
+ * NULL. */
 void metric_line(struct buf *out, const char *name, double value, ...) __attribute__((sentinel));
-/* Both, for a metric without labels. */
+/* Adds the head and the one sample of a metric without labels. */
 void metric(struct buf *out, const char *name, const char *type, const char *help, double value);
 
 #endif

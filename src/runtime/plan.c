@@ -2,8 +2,8 @@
 
 #include "base/duration.h"
 #include "base/text.h"
-#include "kube/client.h"
-#include "kube/meta.h"
+#include "kube/client/client.h"
+#include "kube/object/meta.h"
 
 struct step *plan_step(struct plan *plan, const char *name, const char *method, const char *path,
                        const char *type, char *body)
@@ -27,16 +27,29 @@ void plan_wake_at(struct plan *plan, const struct pass *pass, int64_t wall)
         plan->wake_at = earlier(plan->wake_at, pass->now + (wall - pass->wall));
 }
 
-struct step *plan_delete(struct plan *plan, const struct kind *kind, const char *namespace,
-                         const char *object, const char *uid, int64_t version)
+static struct step *add_delete(struct plan *plan, const struct kind *kind, const char *namespace,
+                               const char *object, const char *uid, int64_t version,
+                               const char *propagation)
 {
     AUTO_FREE char *path = kind_path(kind, namespace, object), *plural = kind_name(kind);
     AUTO_FREE char *key = object_key(namespace, object),
                    *name = format("delete %s %s", plural, key);
-    json_auto_t *options = json_build("{s:s,s:{s:s,s:o*}}", "propagationPolicy", "Background",
+    json_auto_t *options = json_build("{s:s,s:{s:s,s:o*}}", "propagationPolicy", propagation,
                                       "preconditions", "uid", uid, "resourceVersion",
                                       version ? json_sprintf("%lld", (long long)version) : NULL);
     return plan_step(plan, name, "DELETE", path, TYPE_JSON, json_text(options));
+}
+
+struct step *plan_delete(struct plan *plan, const struct kind *kind, const char *namespace,
+                         const char *object, const char *uid, int64_t version)
+{
+    return add_delete(plan, kind, namespace, object, uid, version, "Background");
+}
+
+struct step *plan_delete_in_foreground(struct plan *plan, const struct kind *kind,
+                                       const char *namespace, const char *object, const char *uid)
+{
+    return add_delete(plan, kind, namespace, object, uid, 0, "Foreground");
 }
 
 void plan_drop_step(struct plan *plan, struct step *step)

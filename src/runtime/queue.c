@@ -2,20 +2,21 @@
 
 #include <sys/queue.h>
 
+#include "base/backoff.h"
 #include "base/clock.h"
 #include "base/loop.h"
 #include "base/map.h"
 
 #define FIRST_BACK_OFF 50
 #define LONGEST_BACK_OFF (5 * SECOND) /* before jitter */
-#define KEYS_PER_TURN 256             /* then the loop gets to serve its sockets */
+#define KEYS_PER_TURN 256             /* after this many keys, the loop serves its sockets */
 
 struct entry {
     struct queue *queue;
     TAILQ_ENTRY(entry) link;
     struct timer *timer;
     int64_t back_off_ms;
-    bool waiting, working, backing_off, again, again_first;
+    bool waiting, working, has_worker, backing_off, again, again_first;
     char key[];
 };
 
@@ -48,7 +49,7 @@ static void dispatch(void *arg)
     for (int i = 0; i < KEYS_PER_TURN && queue->waiting && queue->working < queue->workers; i++) {
         struct entry *entry = TAILQ_FIRST(&queue->line);
         leave_line(entry);
-        entry->working = true;
+        entry->working = entry->has_worker = true;
         queue->working++;
         queue->work(entry->key, queue->arg);
     }
@@ -135,12 +136,19 @@ void queue_add_first(struct queue *queue, const char *key)
     add(queue, key, true);
 }
 
+void queue_release_worker(struct queue *queue, const char *key)
+{
+    struct entry *entry = map_get(&queue->entries, key);
+    queue->working -= entry->has_worker;
+    entry->has_worker = false;
+    wake_dispatcher(queue);
+}
+
 static struct entry *finish(struct queue *queue, const char *key)
 {
     struct entry *entry = map_get(&queue->entries, key);
+    queue_release_worker(queue, key);
     entry->working = false;
-    queue->working--;
-    wake_dispatcher(queue);
     return entry;
 }
 
@@ -164,7 +172,7 @@ void queue_continue(struct queue *queue, const char *key)
 void queue_retry(struct queue *queue, const char *key)
 {
     struct entry *entry = finish(queue, key);
-    entry->back_off_ms = MIN(MAX(entry->back_off_ms * 2, FIRST_BACK_OFF), LONGEST_BACK_OFF);
+    entry->back_off_ms = backoff_next(entry->back_off_ms, FIRST_BACK_OFF, LONGEST_BACK_OFF);
     entry->backing_off = true;
     sleep_until(entry, clock_now() + jitter(entry->back_off_ms));
 }

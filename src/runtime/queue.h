@@ -1,5 +1,5 @@
-/* A queue of keys to work on. A key waits in it at most once, and is never worked on twice at the
- * same time: one that is added meanwhile comes round again. */
+/* A work queue of keys. A key is queued at most once, and is never worked on twice at the same
+ * time. A key that is added while it is being worked on is queued again afterwards. */
 #ifndef BATON_RUNTIME_QUEUE_H
 #define BATON_RUNTIME_QUEUE_H
 
@@ -15,17 +15,21 @@ struct queue *queue_new(struct event_base *loop, size_t workers,
                         void (*work)(const char *key, void *arg), void *arg);
 void queue_free(struct queue *queue); /* accepts NULL */
 
-/* A key that is backing off still waits its time: a failing write often causes the very event that
- * would start it again. */
+/* Adds a key. A key in back-off stays in back-off, because a failing write often causes the very
+ * event that adds the key again. */
 void queue_add(struct queue *queue, const char *key);
-/* Ahead of the others, and through any back-off. */
+/* Adds a key at the front of the queue, and ends its back-off. */
 void queue_add_first(struct queue *queue, const char *key);
 
-/* `wake_at`, by clock_now(), is when to work on it again; 0 for not until it is added. */
+/* Frees the worker of a key whose work continues, so that another key can start. */
+void queue_release_worker(struct queue *queue, const char *key);
+/* Ends the work on a key. `wake_at`, by clock_now(), is when to work on the key again; with 0, the
+ * key waits until it is added. */
 void queue_done(struct queue *queue, const char *key, int64_t wake_at);
-/* Again at once, as the work has another step. Its failures so far still count. */
+/* Queues the key again at once, for the next step of its work. Its count of failures is kept. */
 void queue_continue(struct queue *queue, const char *key);
-/* Again after 50 ms, doubling with each failure in a row, up to about 10 s. */
+/* Queues the key again after a back-off of 50 ms, which doubles with each failure in a row, up to
+ * about 10 s. */
 void queue_retry(struct queue *queue, const char *key);
 
 #endif

@@ -146,3 +146,49 @@ tests:
             exp_annotations:
               summary: ops/a has held back its upgrade for 12 hours.
               description: The OperatorCondition's message names the busy keys.
+
+  - name: resources that stay without an owner, but not those that are taken over
+    interval: 1m
+    input_series:
+      - {series: 'baton_sidecar_orphaned_resources{namespace="ops", pod="a"}', values: 3x10}
+      - {series: 'baton_sidecar_orphaned_resources{namespace="ops", pod="b"}', values: 3x10}
+      - {series: 'baton_sidecar_orphaned_resources{namespace="healed", pod="c"}', values: 3x2 0x8}
+    alert_rule_test:
+      - {alertname: BatonResourcesOrphaned, eval_time: 4m}
+      - alertname: BatonResourcesOrphaned
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: ops}
+            exp_annotations:
+              summary: Resources of an operator in ops have had no living owner for 5 minutes.
+              description: Nothing reconciles them. Run `baton doctor`, which says how to hand them off.
+
+  - name: an operator without a sidecar, but not one that is being replaced
+    interval: 1m
+    input_series:
+      - {series: 'baton_sidecar_operator_without_sidecar{namespace="ops", pod="a"}', values: 1x5}
+      - {series: 'baton_sidecar_operator_without_sidecar{namespace="ops", pod="b"}', values: 1 0x4}
+    alert_rule_test:
+      - {alertname: BatonOperatorWithoutSidecar, eval_time: 1m}
+      - alertname: BatonOperatorWithoutSidecar
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: ops, pod: a}
+            exp_annotations:
+              summary: The operator of ops/a also runs without a sidecar.
+              description: That instance writes every resource. Run `baton doctor` to find it, and stop it.
+
+  - name: a restart that does not come, but not one that waited for a busy resource
+    interval: 1m
+    input_series:
+      - {series: 'baton_sidecar_restart_pending_seconds{namespace="ops", pod="a"}', values: 0+60x35}
+      - {series: 'baton_sidecar_restart_pending_seconds{namespace="ops", pod="b"}', values: 0+60x10 0x25}
+    alert_rule_test:
+      - {alertname: BatonRestartPending, eval_time: 30m}
+      - alertname: BatonRestartPending
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ops, pod: a}
+            exp_annotations:
+              summary: The operator in ops/a has needed a restart for over 30 minutes.
+              description: Some of its writes stay refused until then. The log of baton-sidecar says why it waits.

@@ -1,17 +1,20 @@
 """One cluster for each pytest worker; a namespace and a sandbox for each test."""
 
 import os
+import resource
 from functools import partial
 
 import pytest
 
 from harness.cluster import Cluster
 from harness.controller import Installation
+from harness.programs import baton_program
 from harness.resources import DEPLOYMENTS, PODS, REPLICA_SETS
 from harness.rollout import Fleet
 from harness.sandbox import Sandbox
 from harness.sidecar import Sidecar
 
+MEMORY_LIMIT_MIB = 256  # An injected sidecar's.
 SANDBOX = pytest.StashKey[Sandbox]()
 # The control planes, which take most of the tests' CPU time, then collect garbage less often.
 os.environ.setdefault("GOGC", "300")
@@ -52,8 +55,8 @@ def namespace(cluster, sandbox):
     def remove_workloads():
         # A later test's controller manager would see them, as it watches every namespace.
         cluster.start_apiserver()
-        for resource in (DEPLOYMENTS, REPLICA_SETS, PODS):
-            cluster.api.within(name).delete_all(resource, gracePeriodSeconds=0)
+        for kind in (DEPLOYMENTS, REPLICA_SETS, PODS):
+            cluster.api.within(name).delete_all(kind, gracePeriodSeconds=0)
 
     sandbox.callback(remove_workloads)
     return name
@@ -110,7 +113,7 @@ def module_sandbox(shared_cluster, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def rollout_installation(shared_cluster, module_sandbox):
-    """The part `rollout`, and a custom resource that it has rights on, for one file's tests."""
+    """The part `rollout`, and a custom resource that it may change, for one file's tests."""
     resource = shared_cluster.create_crd(module_sandbox)
     return Installation(module_sandbox, shared_cluster, "rollout", [resource]), resource
 
@@ -119,3 +122,14 @@ def rollout_installation(shared_cluster, module_sandbox):
 def fleet(sandbox, rollout_installation, namespace):
     installation, resource = rollout_installation
     return Fleet(sandbox, installation, namespace, resource)
+
+
+@pytest.fixture
+def cap(monkeypatch):
+    """ASan reserves terabytes of addresses, so under it the cap is on the resident size."""
+    if b"__asan_init" in baton_program().read_bytes():
+        monkeypatch.setenv(
+            "ASAN_OPTIONS", f"hard_rss_limit_mb={MEMORY_LIMIT_MIB}:quarantine_size_mb=1"
+        )
+        return lambda pid: None
+    return lambda pid: resource.prlimit(pid, resource.RLIMIT_DATA, (MEMORY_LIMIT_MIB << 20,) * 2)

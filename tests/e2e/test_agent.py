@@ -1,4 +1,4 @@
-"""`baton agent`, with the rights that `baton install` gives it. The tests play the controller.
+"""`baton agent`, with the permissions that `baton install` gives it. The tests play the controller.
 
 Every reboot is simulated: the agent is killed, and started again with a new boot id.
 """
@@ -9,7 +9,7 @@ import signal
 
 import pytest
 
-from harness.agent import ACCOUNT, IMAGE, UPDATES, Host, Rights, install
+from harness.agent import ACCOUNT, IMAGE, UPDATES, AgentRbac, Host, install
 from harness.api import Api
 from harness.bottlerocket import Bottlerocket
 from harness.loopback_http import read_metrics
@@ -23,13 +23,13 @@ REBOOT = "/actions/reboot"
 
 
 @pytest.fixture(scope="module")
-def rights(shared_cluster, module_sandbox):
-    return Rights(module_sandbox, shared_cluster)
+def rbac(shared_cluster, module_sandbox):
+    return AgentRbac(module_sandbox, shared_cluster)
 
 
 @pytest.fixture
-def host(sandbox, cluster, rights):
-    return Host(sandbox, rights)
+def host(sandbox, cluster, rbac):
+    return Host(sandbox, rbac)
 
 
 @pytest.fixture
@@ -61,6 +61,26 @@ def intercept(rocket, instead):
     """`instead(path)` runs before each request, and may return its status and body."""
     answer = rocket.answer
     rocket.answer = lambda method, path: instead(path) or answer(method, path)
+
+
+def test_a_rebooted_host_is_not_done_until_it_is_verified(host):
+    host.flags.append(host.command("verify"))
+    host.exits("verify", 100)
+    host.start()
+    host.order("Update")
+    host.wait_for_note("reboot")
+    assert "verify" not in host.notes()
+    host.boot()
+    host.wait_for("--verify-command", step="Rebooting", updateAvailable=None)
+    host.exits("verify", 0)
+    host.wait_for(step="Rebooted", updateAvailable=False, message=None)
+
+    host.exits("check", 100)
+    host.ping()
+    host.order("Update", attempt="2")
+    host.wait_for_note("reboot", count=2)
+    host.boot(updated=False)
+    host.wait_for("not verified", step="Failed", reason="ApplyFailed")
 
 
 def test_exec_takes_each_step_when_allowed_and_records_it_first(host, audit):
@@ -153,7 +173,7 @@ def test_a_kill_at_any_step_gives_exactly_one_reboot(host, moment):
     host.release("check")
     host.wait_for(step="Rebooted")
     host.restart()
-    assert host.roll_call()["step"] == "Rebooted"
+    assert host.ping()["step"] == "Rebooted"
     assert host.steps("ended") == ["prepare", "apply", "reboot"]
 
 
@@ -193,8 +213,46 @@ def test_an_update_that_is_still_due_after_the_reboot_ends_the_attempt(host):
     host.wait_for_note("reboot")
     host.boot(updated=False)
     host.wait_for("still due", step="Failed", reason="RolledBack")
-    host.roll_call()
+    host.ping()
     assert host.steps() == ["prepare", "apply", "reboot"]
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_an_update_without_a_reboot_is_done_once_a_new_check_finds_it_done(host, killed):
+    host.start()
+    host.wait_for(updateAvailable=True)
+    host.order("Prepare", reboot="Never")
+    host.wait_for(step="Prepared")
+    host.hold("check")
+    host.order("Update")
+    host.wait_for(step="Verifying")
+    if killed:
+        host.restart()
+
+    host.exits("check", 0)
+    host.release("check")
+
+    host.wait_for(step="Updated", updateAvailable=False)
+    assert host.steps() == ["prepare", "apply"]
+
+
+def test_an_update_without_a_reboot_that_is_still_due_has_failed(host):
+    host.start()
+    host.order("Update", reboot="Never")
+
+    host.wait_for("is still due", step="Failed", reason="ApplyFailed")
+    assert host.steps() == ["prepare", "apply"]
+
+
+def test_a_new_target_version_is_checked_before_anything_is_begun(host):
+    host.start("--check-interval=1h")
+    host.wait_for(updateAvailable=True)
+    host.exits("check", 0)
+
+    host.order("Update", targetVersion="1.34.3-1.1")
+
+    host.wait_for(updateAvailable=False, checkedFor={"targetVersion": "1.34.3-1.1"})
+    assert host.steps() == []
 
 
 def test_a_boot_before_the_apply_prepares_again(host):
@@ -212,7 +270,7 @@ def test_a_failed_step_ends_the_attempt_and_a_new_one_starts_afresh(host, step):
     host.order("Update")
     host.start()
     host.wait_for("status 7", step="Failed", reason=f"{step.title()}Failed")
-    host.roll_call()
+    host.ping()
     assert host.steps()[-1] == step
     host.exits(step, 0)
     host.order("Update", attempt="2")
@@ -226,15 +284,15 @@ def test_an_update_revoked_during_the_apply_does_not_reboot(host):
     host.wait_for_note("apply")
     host.order("Wait")
     host.release("apply")
-    assert host.roll_call()["step"] == "Applying"
+    assert host.ping()["step"] == "Applying"
     assert host.steps() == ["prepare", "apply"]
 
 
 def test_an_agent_that_has_not_seen_the_revocation_runs_nothing(
-    sandbox, cluster, rights, host, audit
+    sandbox, cluster, rbac, host, audit
 ):
     relay = Relay(sandbox, cluster.api.server.port)
-    host.kubeconfig = rights.kubeconfig(sandbox, host.name, relay.url)
+    host.kubeconfig = rbac.kubeconfig(sandbox, host.name, relay.url)
     host.hold("prepare")
     host.order("Update")
     host.start()
@@ -272,9 +330,9 @@ def test_sentinel_needs_its_folder_and_reboots_for_its_file(host):
     host.start()
     host.wait_for("is missing", updateAvailable=None)
     file.parent.mkdir()
-    assert host.roll_call()["updateAvailable"] is False
+    assert host.ping()["updateAvailable"] is False
     file.touch()
-    assert host.roll_call()["updateAvailable"] is True
+    assert host.ping()["updateAvailable"] is True
     host.order("Update")
     host.wait_for_note("reboot")
     file.unlink()
@@ -323,7 +381,7 @@ def test_bottlerocket_that_rolls_back_is_not_updated_again(host, rocket):
     host.start()
     boot_rocket(host, rocket)
     host.wait_for(step="Failed", reason="RolledBack", currentVersion="1.20.0")
-    host.roll_call()
+    host.ping()
     assert accepted(rocket).count("prepare") == 1
 
 
@@ -355,7 +413,7 @@ def test_bottlerockets_stale_choice_is_not_trusted(host, rocket):
     host.start()
     host.wait_for("could not refresh", updateAvailable=None)
     rocket.failing = set()
-    assert host.roll_call()["updateAvailable"] is True
+    assert host.ping()["updateAvailable"] is True
     rocket.available = ["1.20.0", "1.19.0"]
     host.order("Update")
     host.wait_for("no longer has an update", step="Failed", reason="PrepareFailed")
@@ -422,9 +480,9 @@ def test_bottlerockets_missing_socket_and_junk_are_reported_and_tried_again(host
     host.wait_for(updateAvailable=True, message=None)
 
 
-def test_an_agent_can_write_only_the_status_of_its_own_node(sandbox, rights, host):
-    other = Host(sandbox, rights)
-    own, unbound = Api(host.kubeconfig), Api(rights.kubeconfig(sandbox))
+def test_an_agent_can_write_only_the_status_of_its_own_node(sandbox, rbac, host):
+    other = Host(sandbox, rbac)
+    own, unbound = Api(host.kubeconfig), Api(rbac.kubeconfig(sandbox))
     sandbox.callback(own.close)
     sandbox.callback(unbound.close)
     change = {"spec": {"action": "Update"}, "status": {"step": "Rebooted"}}
@@ -456,7 +514,15 @@ def agent_pod(sandbox, *flags):
     [
         (["--agent=bottlerocket"], ["--socket=/run/api.sock"], ["/run/api.sock"], None, None),
         (
-            ["--agent=sentinel", "--sentinel-file=/var/lib/os/reboot"],
+            ["--agent=sentinel"],
+            [
+                "--sentinel-file=/sentinel/reboot-required",
+                "--reboot-command=nsenter -t 1 -a -- systemctl reboot",
+            ],
+            ["/run"], True, True,
+        ),
+        (
+            ["--agent=sentinel", "--sentinel-file=/var/lib/os/reboot", "--reboot-signal=39"],
             ["--sentinel-file=/sentinel/reboot", "--reboot-signal=39"],
             ["/var/lib/os"], True, None,
         ),

@@ -5,10 +5,10 @@ import re
 import yaml
 
 from harness.controller import ACCOUNT
+from harness.handoff_env import HandoffEnv
 from harness.olm import Olm
 from harness.programs import ROOT, tool
 from harness.rollout import LONG_SOAK, waves
-from harness.stage import Stage
 from harness.waiting import wait_for
 
 RULES = ROOT / "deploy/alerts/rules.yaml"
@@ -50,12 +50,14 @@ def test_the_rules_select_series_that_the_daemons_serve(sandbox, cluster, fleet,
 
 
 def test_a_move_to_an_id_that_does_not_run_is_counted(sandbox, cluster, namespace, widgets):
-    stage = Stage(sandbox, cluster, namespace, widgets)
-    stage.create("stays", "blue")
-    stage.create("goes", "blue")
-    blue = stage.play("blue")
-    stage.desire("goes", "green")
-    wait_for(lambda: blue.metrics()["baton_sidecar_unclaimed_resources"] == 1, "the desire")
-    stage.play("green")
-    stage.wait_for_owner("goes", "green")
+    env = HandoffEnv(sandbox, cluster, namespace, widgets)
+    env.create("stays", "blue")
+    env.create("goes", "blue")
+    blue = env.act_as("blue")
+    env.set_desired_owner("goes", "green")
+    wait_for(
+        lambda: blue.metrics()["baton_sidecar_unclaimed_resources"] == 1, "the unclaimed resource"
+    )
+    env.act_as("green")
+    env.wait_for_owner("goes", "green")
     wait_for(lambda: blue.metrics()["baton_sidecar_unclaimed_resources"] == 0, "the move")

@@ -47,7 +47,7 @@ def test_killing_the_controller_after_each_write_changes_nothing(fleet, sandbox,
     gateway, lives = Gateway(sandbox, cluster), 0
     while (status := rollout.status).get("phase") not in FINAL_PHASES:
         if sum("Ready is False" in f.get("message", "") for f in status.get("inFlight", [])) == 2:
-            rollout.lose_patience()
+            rollout.shorten_timeouts()
         gateway.answer = OneWrite(fleet.installation)
         controller = fleet.controller(kubeconfig=gateway.kubeconfig())
         controller.process.wait_until(gateway.answer.landed.is_set, f"a write after {status}")
@@ -57,8 +57,8 @@ def test_killing_the_controller_after_each_write_changes_nothing(fleet, sandbox,
         lives += 1
 
     assert status["phase"] == outcome and lives > 8
-    judge = fleet.judge()
-    moved = {name: h.owners for name, h in judge.histories.items() if len(h.owners) > 1}
+    checker = fleet.checker()
+    moved = {name: h.owners for name, h in checker.histories.items() if len(h.owners) > 1}
     if good:
         assert moved == {name: ["blue", "green"] for name in names}
     else:
@@ -66,7 +66,7 @@ def test_killing_the_controller_after_each_write_changes_nothing(fleet, sandbox,
         assert status["rollback"]["returned"] == 2
     assert fleet.default_owner() == status["observedVersion"]
     assert fleet.peak_in_flight() <= 2
-    assert judge.overlaps() == {}
+    assert checker.overlaps() == {}
 
 
 def test_second_controller_writes_only_once_the_leader_is_dead(fleet):
@@ -88,7 +88,7 @@ def test_second_controller_writes_only_once_the_leader_is_dead(fleet):
 
     rollout.wait_for_phase("Completed")
     assert not leader.leads()
-    histories = fleet.judge().histories
+    histories = fleet.checker().histories
     assert [histories[name].owners for name in names] == [["blue", "green"]] * 8
     assert fleet.peak_in_flight() <= 2
 

@@ -1,16 +1,20 @@
 """One writer through kills, pauses, partitions and outages, with a slow write in flight."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
 
 from harness.api import CONNECTION_ERRORS, ApiError
-from harness.by_hand import WAIT, child
-from harness.judge import Judge
+from harness.cluster import Cluster, unique
+from harness.handoff_checker import HandoffChecker
+from harness.handoff_env import HandoffEnv
 from harness.keys import KEYS
+from harness.raw_requests import WAIT, child
 from harness.relay import Relay
 from harness.resources import LEASES, SECRETS
+from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 from harness.webhook import SlowWebhook
 
@@ -83,10 +87,10 @@ def test_takeover_waits_out_the_dead_owners_write(
     with pytest.raises(ApiError, match=r"409.*owned by green"):
         blue.api.create(SECRETS, child("later", widget))
 
-    judge = Judge(audit, widgets, api.namespace)
-    assert judge.overlaps() == {}
-    assert judge.histories["w"].writers == ["blue", "green"]
-    assert_slow_write_ended_before(audit, judge.histories["w"].moves[-1].write.request)
+    checker = HandoffChecker(audit, widgets, api.namespace)
+    assert checker.overlaps() == {}
+    assert checker.histories["w"].writers == ["blue", "green"]
+    assert_slow_write_ended_before(audit, checker.histories["w"].moves[-1].write.request)
 
 
 def test_second_pod_of_an_id_waits_out_the_first(
@@ -131,9 +135,12 @@ def test_release_waits_for_a_write_whose_answer_was_lost(
     baton("handoff", widgets, "w", "--to", "green", *WAIT)
 
     (slow,) = audit.requests(resource="secrets", verb="create", name="slow")
-    moved = Judge(audit, widgets, api.namespace).histories["w"].moves[-1].write.request
-    assert slow.query["timeout"] == "4s"
-    assert moved.received > slow.received + 4
+    moved = HandoffChecker(audit, widgets, api.namespace).histories["w"].moves[-1].write.request
+    # The time that the write spent in the sidecar is taken off its timeout.
+    timeout = slow.query["timeout"]
+    seconds = int(timeout[:-2]) / 1000 if timeout.endswith("ms") else int(timeout[:-1])
+    assert 2 < seconds <= 4
+    assert moved.received > slow.received + seconds
 
 
 def test_owners_carry_on_after_an_outage_longer_than_the_lease(
@@ -159,9 +166,9 @@ def test_owners_carry_on_after_an_outage_longer_than_the_lease(
     wait_for(lambda: try_write(green, moved, "by-green"), "green to write again")
     assert [w["metadata"]["name"] for w in blue.api.list(widgets)] == ["kept"]
     assert api.get(LEASES, blue.lease_name)["spec"]["holderIdentity"] == holder
-    judge = Judge(audit, widgets, api.namespace)
-    assert (judge.overlaps(), judge.deletes()) == ({}, [])
-    assert judge.histories["kept"].owners == ["blue"]
+    checker = HandoffChecker(audit, widgets, api.namespace)
+    assert (checker.overlaps(), checker.deletes()) == ({}, [])
+    assert checker.histories["kept"].owners == ["blue"]
 
 
 def test_lease_follows_the_operator(api, widgets, start_sidecar):
@@ -219,3 +226,66 @@ def test_operator_that_exits_when_refused_still_gets_a_dead_pods_lease(api, widg
         return False
 
     wait_for(start_operator, "a start that succeeds")
+
+
+def test_restored_etcd_is_noticed_although_its_revision_has_caught_up(sandbox):
+    """The outage is shorter than the Lease, and every watch could resume where it was."""
+    # In a sandbox of its own, so that the restarted etcd is still the last to stop.
+    cluster = Cluster(sandbox.enter_context(Sandbox(sandbox.path("cluster"))))
+    widgets, relay = cluster.create_crd(sandbox), Relay(sandbox, cluster.port)
+    env = HandoffEnv(sandbox, cluster, cluster.create_namespace(), widgets, lease_duration="40s")
+    widget = env.create("w", "blue")
+    upstream = cluster.kubeconfig("green", server=relay.url)
+    green = env.act_as("green", upstream=upstream, native_owner="blue", write_timeout="1s")
+    backup, lease = cluster.back_up_etcd(), env.api.get(LEASES, green.lease_name)
+    watch = green.watch(widgets)
+    env.api.patch(widgets, "w", {"metadata": {"labels": {KEYS.owner_label: "green"}}})
+    watch.wait_for("ADDED", "w")
+    assert try_write(green, widget, "before")
+    wait_for(lambda: env.api.get(LEASES, green.lease_name) != lease, "a renewal")
+
+    relay.cut()
+    revision = cluster.revision()
+    cluster.restore_etcd(backup)
+    wait_for(lambda: env.api.answers(widgets.path()), "the widgets again")
+    while cluster.revision() <= revision:
+        env.api.create(SECRETS, {"metadata": {"generateName": "other-"}})
+    relay.restore()
+
+    def is_refused():
+        try:
+            green.api.create(SECRETS, child(unique("after"), widget))
+        except ApiError as error:
+            return "owned by blue" in str(error)
+        return False
+
+    wait_for(is_refused, "green to see that blue owns the widget again")
+    assert "went back to an earlier resourceVersion" in green.process.output()
+
+
+def test_second_pod_waits_out_a_holder_that_the_restored_lease_has_forgotten(sandbox):
+    cluster = Cluster(sandbox.enter_context(Sandbox(sandbox.path("cluster"))))
+    widgets, relay = cluster.create_crd(sandbox), Relay(sandbox, cluster.port)
+    timings = {"lease_duration": "4s", "write_timeout": "2s"}
+    env = HandoffEnv(sandbox, cluster, cluster.create_namespace(), widgets, **timings)
+    widget = env.create("w", "blue")
+    first = env.act_as("blue")
+    first.process.stop()
+    assert not env.api.get(LEASES, first.lease_name)["spec"].get("holderIdentity")
+    backup = cluster.back_up_etcd()
+    first = env.act_as("blue", lease_duration="60s")
+    second = env.sidecar("blue", upstream=cluster.kubeconfig("second", server=relay.url))
+    second.watch(widgets).wait_for("ADDED", "w")
+    with pytest.raises(ApiError, match=r"409.*held by blue/"):
+        second.api.create(SECRETS, child("too-soon", widget))
+
+    relay.cut()
+    first.process.kill()  # The second pod cannot tell this from a pause.
+    cluster.restore_etcd(backup)
+    wait_for(lambda: env.api.answers(widgets.path()), "the widgets again")
+    connected_at = time.monotonic()
+    relay.restore()
+    wait_for(lambda: second.api.answers(widgets.path(env.api.namespace)), "a list")
+    second.watch(widgets)
+    wait_for(lambda: try_write(second, widget, "after"), "the second pod to write")
+    assert time.monotonic() - connected_at >= 4 + 2

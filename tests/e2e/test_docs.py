@@ -39,8 +39,15 @@ def test_every_relative_link_resolves():
     assert [f"{page}: {link}" for page, link in found if not resolves(page, link)] == []
 
 
+def test_every_path_of_the_repository_exists():
+    folders = "src|tests|include|deploy|scripts|bench|profiles"
+    paths = {p for page in PAGES for p in re.findall(rf"`((?:{folders})/[\w./-]*)`", prose(page))}
+    assert "src/runtime/executor.c" in paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
 def test_the_metrics_are_those_of_the_source():
-    source = "".join(path.read_text() for path in ROOT.glob("src/*/*.[ch]"))
+    source = "".join(path.read_text() for path in ROOT.glob("src/**/*.[ch]"))
     served = set(re.findall(r'"(baton_[a-z_]+)"', source))
     page = (ROOT / "docs/metrics.md").read_text()
     assert served

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.olm import Olm, blocks
+from harness.olm import CONDITIONS, Olm, blocks
+from harness.resources import CRDS
 from harness.waiting import wait_for
 
 QUICK = ("--quiet-period", "200ms")
@@ -70,8 +71,96 @@ def test_run_of_a_missing_command_frees_its_key(gate, olm):
 
 def test_run_without_olm_only_runs_the_command(sandbox):
     result = sandbox.baton("gate", "run", "--", "sh", "-c", "cat; exit 3", input="in", status=3)
-    assert (result.stdout, result.stderr) == ("in", "")
+    assert result.stdout == "in" and "no upgrade is held back" in result.stderr
     sandbox.baton("gate", "run", "true", status=2)
+
+
+def test_without_a_name_nothing_runs_uncovered_under_olm(sandbox, baton, olm, widgets, tmp_path):
+    touch = ["gate", "run", "--", "touch", tmp_path / "ran"]
+    watch = ["gate", "watch", "--resource", widgets, "--busy-when", "Progressing"]
+    # OLM's Role allows no list, so that one goes by the Role itself.
+    for result in (
+        baton(*touch, status=1),
+        baton(*touch, kubeconfig=olm.kubeconfig, status=1),
+        baton(*watch, kubeconfig=olm.kubeconfig, status=1),
+    ):
+        assert f"give --condition {olm.name}" in result.stderr
+    assert not (tmp_path / "ran").exists()
+
+    olm.remove()
+    assert "no sign of OLM" in baton(*touch).stderr
+    assert (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("work", ["(WAIT) & kill -9 $PPID $$", "kill -9 $PPID; WAIT"])
+def test_a_killed_run_holds_the_gate_until_its_work_has_ended(gate, olm, sandbox, tmp_path, work):
+    go = tmp_path / "go"
+    sandbox.callback(go.touch)
+    wait = f"for _ in $(seq 1200); do [ -e {go} ] && break; sleep .05; done"
+    killed = gate(
+        "run", "--expiry", "2s", "--key", "job", "--", "sh", "-c", work.replace("WAIT", wait)
+    )
+    assert killed.wait() == -9
+    renewals = set()
+
+    def renewed_past_the_expiry():
+        renewals.update(olm.get()["metadata"]["annotations"].values())
+        return len(renewals) > 5
+
+    wait_for(renewed_past_the_expiry, "the key to be renewed")
+    assert gate("run", "--", "true").wait() == 0
+    assert olm.statuses() == ["False"] and "job (for" in olm.spec()["message"]
+
+    go.touch()
+    olm.wait_until_open()
+    assert olm.holders() == []
+
+
+def test_status_why_and_doctor_find_a_gate_that_nobody_will_open(
+    gate, olm, baton, sandbox, tmp_path
+):
+    def state(*flags, **options):
+        (found,) = json.loads(baton("gate", "status", "-ojson", *flags, **options).stdout)["gates"]
+        return found["state"]
+
+    def findings():
+        result = baton("doctor", "-ojson", status=None)
+        found = json.loads(result.stdout)["findings"]
+        return [f for f in found if (f["check"], f["result"]) == ("gates", "problem")]
+
+    wait_for(lambda: CONDITIONS.group in str(olm.api.call("GET", "/apis")), "discovery")
+    assert state() == "Open"
+    busy = gate("run", "--", "sh", "-c", f"echo up; until [ -e {tmp_path}/go ]; do sleep .05; done")
+    sandbox.callback((tmp_path / "go").touch)
+    busy.wait_until(lambda: "up" in busy.output(), "the command to start")
+    assert state("--condition", olm.name, kubeconfig=olm.kubeconfig) == "Busy"
+    assert not findings()
+    (tmp_path / "go").touch()
+    assert busy.wait() == 0
+
+    # What a pod that was lost long ago leaves behind.
+    long_ago = "2020-01-01T00:00:00Z"
+    left = olm.spec() | {"status": "False", "reason": "BatonBusy", "lastTransitionTime": long_ago}
+    record = json.dumps({"expires": long_ago, "count": 1, "keys": {"job": long_ago}})
+    metadata = {"annotations": {"gate.baton.dev/lost": record}, "managedFields": [{}]}
+    olm.api.patch(CONDITIONS, olm.name, {"metadata": metadata, "spec": {"conditions": [left]}})
+    assert state(status=1) == "Abandoned"
+    (finding,) = findings()
+    assert finding["fix"] in baton("why", f"operatorcondition/{olm.name}").stdout
+
+    baton(
+        *finding["fix"]
+        .partition("run: baton ")[2]
+        .replace(" -- ", " --quiet-period=0s -- ")
+        .split()
+    )
+    olm.wait_until_open()
+    assert state() == "Open"
+
+    olm.patch(conditions=[left | {"reason": "Migrating"}])
+    assert state() == "HeldByOperator"
+    olm.patch(deployments=["lost"])
+    assert state(status=1) == "Abandoned"
 
 
 def test_watch_follows_busy_resources_and_ignores_steady_ones(gate, olm, api, widgets):
@@ -125,6 +214,40 @@ def test_wait_blocks_until_idle_and_needs_no_olm(sandbox, baton, kubeconfig, api
     process.wait_until(lambda: "is busy" in process.output(), "it to say what it waits for")
     api.patch(widgets, "w", {"status": {"phase": "Running"}}, "status")
     assert process.wait() == 0
+
+
+def test_wait_takes_no_stale_status_or_misspelt_field_for_idle(
+    sandbox, baton, kubeconfig, api, widgets
+):
+    flags = ["gate", "wait", *QUICK, "--resource", widgets, "--busy-when"]
+
+    def waits(expression, why):
+        process = sandbox.start_baton(*flags, expression, "--kubeconfig", kubeconfig)
+        process.wait_until(lambda: why in process.output(), why)
+        process.kill()
+
+    api.create(widgets, {"metadata": {"name": "w"}, "spec": {"version": 1}})
+    set_progressing(api, widgets, "w", False, phase="Updating", observedGeneration=1)
+    waits(".status.phase!=Running", "is busy: .status.phase!=Running")
+    baton(*flags, ".status.phase!=Updating")
+
+    api.patch(widgets, "w", {"spec": {"version": 2}})
+    waits("Progressing", "generation 2 is not reconciled")
+    condition = {"type": "Progressing", "status": "False", "observedGeneration": 1}
+    status = {"observedGeneration": None, "conditions": [condition]}
+    api.patch(widgets, "w", {"status": status}, "status")
+    waits(".status.phase=Failed", "generation 2 is not reconciled")
+    set_progressing(api, widgets, "w", False, observedGeneration=2)
+    baton(*flags, "Progressing")
+
+    status = {"type": "object", "properties": {"phase": {"type": "string"}}}
+    schema = {"type": "object", "properties": {"status": status}}
+    patch = {"op": "add", "path": "/spec/versions/0/schema/openAPIV3Schema", "value": schema}
+    api.patch(CRDS, str(widgets), [patch], style="json")
+    published = f"/openapi/v3/apis/{widgets.api_version}"
+    wait_for(lambda: b'"phase"' in api.request("GET", published).body, "the schema to be published")
+    assert "has the field .status.phaze" in baton(*flags, ".status.phaze=Updating", status=1).stderr
+    baton(*flags, ".status.phase=Failed")
 
 
 def test_wait_never_takes_what_it_cannot_see_for_idle(sandbox, baton, olm, widgets):

@@ -5,7 +5,7 @@ import re
 from harness.programs import ROOT
 
 PAGE = (ROOT / "docs/guarantees.md").read_text()
-PROMISES = {"H": 4, "R": 4, "G": 4, "M": 4, "C": 6, "N": 7}
+PROMISES = {"H": 6, "R": 8, "P": 2, "O": 4, "G": 4, "M": 4, "C": 9, "N": 9}
 
 
 def test_every_cited_test_exists():
@@ -18,6 +18,6 @@ def test_every_cited_test_exists():
 
 
 def test_every_promise_cites_a_test():
-    sections = dict(re.findall(r"^### (\w\d) (.*?)(?=^#)", PAGE, re.MULTILINE | re.DOTALL))
+    sections = dict(re.findall(r"^### (\w\d) (.*?)(?=^#|\Z)", PAGE, re.MULTILINE | re.DOTALL))
     assert list(sections) == [f"{k}{n + 1}" for k, count in PROMISES.items() for n in range(count)]
     assert all("\n- `test_" in text for text in sections.values())

@@ -3,9 +3,9 @@
 import pytest
 
 from harness.api import ApiError
-from harness.by_hand import WAIT, child
-from harness.judge import Judge
+from harness.handoff_checker import HandoffChecker
 from harness.keys import KEYS, Keys
+from harness.raw_requests import WAIT, child
 from harness.resources import SECRETS
 from harness.waiting import wait_for
 
@@ -36,9 +36,9 @@ def test_view_and_fence_follow_the_move(api, widgets, start_sidecar, baton, audi
         blue.api.delete(SECRETS, "by-blue")
 
     assert KEYS.found_in(blue_watch.events + green_watch.events) == []
-    judge = Judge(audit, widgets, namespace)
-    assert judge.histories["w"].writers == ["blue", "green"]
-    assert judge.overlaps() == {}
+    checker = HandoffChecker(audit, widgets, namespace)
+    assert checker.histories["w"].writers == ["blue", "green"]
+    assert checker.overlaps() == {}
 
 
 def test_claim_waits_for_the_operators_watch(api, widgets, start_sidecar, baton):

@@ -9,8 +9,8 @@ import yaml
 
 from harness.controller import Installation
 from harness.gateway import Gateway
-from harness.hosted import CLUSTERS, PLANES, Hosting, manifest, tiny, workload
-from harness.registry import OddRegistry, docker_config
+from harness.hosted import CLUSTERS, PLANES, HostedEnv, manifest, tiny, workload
+from harness.registry import FaultyRegistry, docker_config
 from harness.resources import (
     CONFIG_MAPS,
     DEPLOYMENTS,
@@ -40,7 +40,7 @@ def installation(shared_cluster, module_sandbox):
 
 @pytest.fixture
 def idle(sandbox, installation, api, audit):
-    return Hosting(sandbox, installation, api, audit, sandbox.enter_context(OddRegistry()))
+    return HostedEnv(sandbox, installation, api, audit, sandbox.enter_context(FaultyRegistry()))
 
 
 @pytest.fixture
@@ -59,19 +59,19 @@ def set_secret(api, name, key, content):
 
 def component_writes(hosting, cluster):
     writes = hosting.audit.writes(user="baton", namespace=cluster.namespace)
-    return [write for write in writes if not write.resource.startswith("hostedcontrolplanes")]
+    return [w for w in writes if not w.resource.startswith(("hostedcontrolplanes", "namespaces"))]
 
 
 def test_levels_go_in_order_and_available_names_what_is_missing(hosting, baton):
     files = tiny("1") | {"15_prepare.yaml": workload(JOBS, "prepare", "1")}
     cluster = hosting.create(hosting.publish("1.0.0", files))
-    cluster.wait_saying("StatefulSet/store at level 10: its status is of generation 0")
+    cluster.wait_for_message("StatefulSet/store at level 10: its status is of generation 0")
     assert "has not been rolled out" in cluster.condition("Available")["message"]
     assert not cluster.plane.list(JOBS)
     assert "10      StatefulSet/store   NotReady" in baton("hosted", "status", "c").stdout
     assert "StatefulSet/store" in baton("why", "hostedcluster/c").stdout
     cluster.ready(STATEFUL_SETS, "store")
-    cluster.wait_saying("Job/prepare at level 15: it is not complete")
+    cluster.wait_for_message("Job/prepare at level 15: it is not complete")
     assert not cluster.plane.list(DEPLOYMENTS)
     cluster.complete()
 
@@ -101,11 +101,11 @@ def test_levels_go_in_order_and_available_names_what_is_missing(hosting, baton):
 def test_changes_during_a_rollout_wait_and_only_the_newest_runs(hosting):
     a, b, c = (hosting.publish(version) for version in ("1.0.0", "1.0.1", "1.1.0"))
     cluster = hosting.create(a)
-    cluster.wait_saying("StatefulSet/store")
+    cluster.wait_for_message("StatefulSet/store")
     for image, version in ((b, "1.0.1"), (c, "1.1.0")):
         cluster.set(image)
         cluster.until(lambda v=version: cluster.status().get("targetVersion") == v, version)
-        cluster.wait_saying(f"{image} waits its turn")
+        cluster.wait_for_message(f"{image} waits its turn")
         assert cluster.history() == [("1.0.0", PARTIAL)]
     assert cluster.tag(STATEFUL_SETS, "store") == "1.0.0"
     cluster.complete()
@@ -117,7 +117,9 @@ def test_a_release_is_never_completed_on_the_readiness_of_the_one_before(hosting
     cluster = hosting.running(hosting.publish("1.0.0"))
     cluster.set(hosting.publish("1.1.0"))
     for resource, name in ((STATEFUL_SETS, "store"), (DEPLOYMENTS, "api")):
-        cluster.wait_saying(f"{name} at level {10 if name == 'store' else 20}: its status is of")
+        cluster.wait_for_message(
+            f"{name} at level {10 if name == 'store' else 20}: its status is of"
+        )
         assert cluster.history() == [("1.1.0", PARTIAL), ("1.0.0", DONE)]
         assert cluster.condition("Available")["status"] == "True"
         assert not cluster.is_complete()
@@ -127,7 +129,7 @@ def test_a_release_is_never_completed_on_the_readiness_of_the_one_before(hosting
     # Nor on its version: this is a rebuild.
     cluster.set(hosting.publish("1.1.0", tiny("again"), "planes/tiny:again"))
     cluster.until(lambda: not cluster.is_complete() and cluster.status(), "the new spec")
-    cluster.wait_saying("store at level 10: its status is of")
+    cluster.wait_for_message("store at level 10: its status is of")
     assert not cluster.is_complete()
 
 
@@ -135,7 +137,7 @@ def test_another_name_of_the_running_release_is_not_completed_while_that_is_down
     cluster = hosting.running(hosting.publish("1.0.0"))
     cluster.ready(DEPLOYMENTS, "api", ready=0)
     cluster.set(hosting.publish("1.0.0", name="planes/tiny:alias"))
-    cluster.wait_saying("rolling out 1.0.0: waiting for Deployment/api")
+    cluster.wait_for_message("rolling out 1.0.0: waiting for Deployment/api")
     assert cluster.history() == [("1.0.0", PARTIAL), ("1.0.0", DONE)]
 
 
@@ -173,7 +175,9 @@ def test_a_stuck_rollout_is_superseded_by_force_and_stays_partial(hosting):
     assert not cluster.is_complete()
     cluster.set(a, force=a)
     cluster.until(lambda: cluster.tag(STATEFUL_SETS, "store") == "1.0.0", "the way back")
-    cluster.wait_saying("rolling out 1.0.0: waiting for StatefulSet/store at level 10: its status")
+    cluster.wait_for_message(
+        "rolling out 1.0.0: waiting for StatefulSet/store at level 10: its status"
+    )
     assert cluster.history() == [("1.0.0", PARTIAL), ("1.1.0", PARTIAL), ("1.0.0", DONE)]
     cluster.complete()
     assert cluster.history() == [("1.0.0", DONE), ("1.1.0", PARTIAL), ("1.0.0", DONE)]
@@ -181,7 +185,7 @@ def test_a_stuck_rollout_is_superseded_by_force_and_stays_partial(hosting):
 
 def test_a_tag_that_moves_in_mid_rollout_changes_nothing_even_after_a_restart(hosting):
     cluster = hosting.create(hosting.publish("1.0.0", name="planes/tiny:stable"))
-    cluster.wait_saying("StatefulSet/store")
+    cluster.wait_for_message("StatefulSet/store")
     hosting.publish("1.1.0", name="planes/tiny:stable")
     hosting.kill_controller()
     hosting.start_controller()
@@ -311,7 +315,7 @@ def test_only_what_changed_restarts_and_what_was_dropped_goes_but_never_a_volume
     kept = [(STATEFUL_SETS, "store"), (JOBS, "same")]
     before, job = [identity(*each) for each in kept], identity(JOBS, "changed")
     cluster.set(release("1.1.0"))
-    cluster.wait_saying("Deployment/api at level 10: its status is of")
+    cluster.wait_for_message("Deployment/api at level 10: its status is of")
     assert cluster.plane.find(DEPLOYMENTS, "old")
     cluster.complete()
     assert [identity(*each) for each in kept] == before
@@ -460,10 +464,11 @@ def test_a_secret_of_the_same_name_is_never_overwritten(hosting):
     cluster.complete()
 
 
-def test_a_pause_stops_new_steps(hosting):
+def test_a_pause_stops_new_steps(sandbox, shared_cluster, hosting):
     cluster = hosting.running(hosting.publish("1.0.0"))
-    cluster.edit(paused=True)
-    cluster.wait_saying("spec.paused")
+    command = ("hosted", "pause", cluster.name, "-n", hosting.api.namespace)
+    sandbox.baton(*command, kubeconfig=shared_cluster.admin)
+    cluster.wait_for_message("spec.paused")
     scaled = cluster.plane.patch(DEPLOYMENTS, "api", {"spec": {"replicas": 0}})
     cluster.report(DEPLOYMENTS, scaled, ready=0)
     cluster.wait_degraded("Unavailable")
@@ -490,7 +495,7 @@ def test_deletion_keeps_the_volumes_unless_asked(hosting):
     assert "deletionTimestamp" not in kept.plane.get(VOLUME_CLAIMS, "data")["metadata"]
     assert api.get(NAMESPACES, kept.namespace)["status"]["phase"] == "Active"
 
-    dropped.wait_saying(f"the Namespace {dropped.namespace} to go; see its finalizers")
+    dropped.wait_for_message(f"the Namespace {dropped.namespace} to be deleted; see its finalizers")
     emptied = api.get(NAMESPACES, dropped.namespace) | {"spec": {}}
     api.put(NAMESPACES, emptied, "finalize")
     wait_for(lambda: not api.find(CLUSTERS, "dropped"), "the cluster to go")

@@ -3,10 +3,10 @@
 import pytest
 import yaml
 
+from harness.handoff_env import HandoffEnv
 from harness.operator import report
 from harness.programs import ROOT
 from harness.resources import CRDS, NAMESPACES, PODS, PRIORITY_CLASSES, SERVICE_ACCOUNTS
-from harness.stage import Stage
 
 IMAGE = "--image=example.com/baton:1"
 
@@ -40,16 +40,17 @@ def test_a_restricted_namespace_accepts_the_manifests(sandbox, api, kubectl, nam
 
 def test_a_part_gets_only_its_rights(sandbox):
     objects = install(sandbox, IMAGE, "--parts=rollout")
-    rights = {
+    rbac = {
         resource: set(rule["verbs"])
         for rule in objects["ClusterRole", "baton-rollout"]["rules"]
         for resource in rule["resources"]
     }
     workloads = ["deployments", "statefulsets", "daemonsets", "pods"]
-    assert rights == {kind: {"list", "watch"} for kind in workloads} | {
+    assert rbac == {kind: {"list", "watch"} for kind in workloads} | {
         "operatorrollouts": {"get", "list", "watch"},
         "operatorrollouts/status": {"patch"},
         "leases": {"list", "watch", "patch"},
+        "customresourcedefinitions": {"get"},
         "events": {"create"},
     }
     assert {name for kind, name in objects if kind == "ClusterRole"} == {
@@ -80,7 +81,7 @@ def test_resources_alone_print_only_their_roles(sandbox):
     ("flags", "message"),
     [
         ([], "--image"),
-        (["--image="], "is no image"),
+        (["--image="], "is not a valid image"),
         ([IMAGE, "--parts=rollouts"], "choose from rollout"),
         ([IMAGE, "--crds-only"], "leave out --image"),
         ([IMAGE, "-n", "Baton"], "--namespace"),
@@ -96,9 +97,9 @@ def test_wrong_usage_prints_no_manifest(sandbox, flags, message):
 
 def test_without_the_crd_a_dry_run_still_shows_the_waves(sandbox, cluster, api, baton, widgets):
     assert not api.find(CRDS, "operatorrollouts.baton.dev")
-    stage = Stage(sandbox, cluster, api.namespace, widgets)
-    stage.create("a", "blue")
-    stage.run("blue", reconcile=report()).wait_until_handled("reconcile", "a")
+    env = HandoffEnv(sandbox, cluster, api.namespace, widgets)
+    env.create("a", "blue")
+    env.run("blue", reconcile=report()).wait_until_handled("reconcile", "a")
     start = ["rollout", "start", "test", "-n", api.namespace, "--to=green", "--from=blue"]
 
     text = baton(*start, f"--resource={widgets}", "--dry-run", status=1).stdout

@@ -109,7 +109,7 @@ REFUSED = {
     "not-a-map": ("just words\n", r"config: a kubeconfig must be a map"),
     "tab": (PLAIN.replace("    server", "\tserver"), r"config:7: .*spaces, not tabs"),
     "open-quote": (PLAIN.replace("TOKEN", '"TOKEN'), r"config:18: not valid YAML"),
-    "cut-json": (as_json(PLAIN, indent=1)[:-20], r"config:\d+: not valid JSON"),
+    "cut-json": (as_json(PLAIN, indent=1)[:-20], r"config:\d+: not valid YAML or JSON"),
     "latin1": (("# caf\xe9\n" + PLAIN, "latin-1"), r"config:1: .*save it as UTF-8"),
     "unknown-anchor": (with_user("token: *secret"), r"config:17: \*secret refers to no"),
     "number-as-token": (with_user("token: 12345"), r"config:17: users.0.user.token must be text"),

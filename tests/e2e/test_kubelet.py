@@ -186,6 +186,31 @@ def test_exits_and_deletions(kubelet, api):
     await_pod(api, "loop", lambda pod: pod["status"]["phase"] == "Running" and restarts(pod))
 
 
+def test_a_sidecar_stops_last_and_aliases_resolve(kubelet, api):
+    kubelet.add_node("one")
+    mounts = {"volumeMounts": [{"name": "notes", "mountPath": "/notes"}]}
+    idle = "getent hosts alias.example.com; while :; do sleep 1 & wait; done"
+    slow = f"trap 'sleep 0.5; touch /notes/main-ended; exit' TERM; {idle}"
+    last = f"trap 'ls /notes; exit' TERM; {idle}"
+    sidecar = {"name": "side", "image": "shell", "restartPolicy": "Always", "args": [last]}
+    pod = create_pod(
+        api,
+        "pair",
+        {"args": [slow]} | mounts,
+        nodeName="one",
+        initContainers=[sidecar | mounts],
+        volumes=[{"name": "notes", "emptyDir": {}}],
+        hostAliases=[{"ip": "127.0.0.9", "hostnames": ["alias.example.com"]}],
+    )
+    await_pod(api, "pair")
+    processes = [kubelet.process(pod, name) for name in ("main", "side")]
+    wait_for(lambda: all("127.0.0.9" in each.output() for each in processes), "the look-ups")
+
+    api.delete(PODS, "pair")
+    wait_for(lambda: not api.find(PODS, "pair"), "the pod to go")
+    assert "main-ended" in processes[1].output()
+
+
 def test_a_pod_reboots_its_node_into_the_activated_image(kubelet, sandbox, api):
     node = kubelet.add_node("one")
     node.stays_ready = True

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from harness.controller import Controller, Installation
-from harness.resources import CONFIG_MAPS, CRDS, SECRETS, owner_reference
+from harness.resources import CONFIG_MAPS, CRDS, SECRETS, VALIDATING_WEBHOOKS, owner_reference
 from harness.waiting import wait_for
 
 PAUSED = {"example.com/paused": "true"}
@@ -30,7 +30,7 @@ def migration(old, new, name="move", **spec):
         "apiVersion": "baton.dev/v1alpha1",
         "kind": "GroupMigration",
         "metadata": {"name": name},
-        "spec": {"from": side(old), "to": side(new)} | spec,
+        "spec": {"from": side(old), "to": side(new), "newOperatorStopped": True} | spec,
     }
 
 
@@ -83,10 +83,20 @@ def test_plan_lists_every_step_and_writes_nothing(baton, api, namespace, old, ne
     assert lines[19] == f"  1. delete {CRDS} {old}"
     assert "Flux tracks the old resource b" in lines[20]
     assert f"Helm tracks the old CRD {old}" in lines[21]
+    assert "stop it before retiring" in lines[22]
     assert "baton install --parts migration" in result.stderr
     assert "every other part that you use" in result.stderr
     assert audit.writes(by_baton=True) == []
-    assert audit.requests(by_baton=True, dry_run=True, resource=str(new))
+    tried = {(each.verb, each.resource) for each in audit.requests(by_baton=True, dry_run=True)}
+    assert tried >= {
+        ("create", str(new)),
+        *(("patch", str(kind)) for kind in (old, CONFIG_MAPS, SECRETS)),
+        *(("delete", str(kind)) for kind in (old, CRDS)),
+    }
+    assert (
+        "deletionTimestamp"
+        not in api.get(old, "a")["metadata"] | api.get(CRDS, str(old))["metadata"]
+    )
 
 
 def test_plan_names_every_obstacle(baton, api, namespace, old, new, cluster):
@@ -124,6 +134,69 @@ def test_plan_names_every_obstacle(baton, api, namespace, old, new, cluster):
     assert not found
     assert "counts as success" in typo["obstacles"][0]["message"]
     assert "found 5 obstacles" in result.stderr
+
+
+def test_plan_names_a_webhook_that_is_down_for_any_write(baton, sandbox, api, old, new):
+    make_child(api, CONFIG_MAPS, "owned", make(api, old, "a"))
+    hooked = {
+        "old": (old.group, old.plural),
+        "child": ("", "configmaps"),
+        "new": (new.group, f"{new.plural}/status"),
+    }
+    webhooks = [
+        {
+            "name": f"{name}.example.com",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "clientConfig": {"service": {"namespace": api.namespace, "name": "stopped"}},
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": api.namespace}}
+            if name == "child"
+            else {},
+            "rules": [
+                {
+                    "apiGroups": [group],
+                    "apiVersions": ["*"],
+                    "resources": [resource],
+                    "operations": ["UPDATE"],
+                }
+            ],
+        }
+        for name, (group, resource) in hooked.items()
+    ]
+    api.create(VALIDATING_WEBHOOKS, {"metadata": {"name": api.namespace}, "webhooks": webhooks})
+    sandbox.callback(api.delete, VALIDATING_WEBHOOKS, api.namespace)
+
+    def refusals():
+        result = baton("migrate", "plan", "-f-", input=json.dumps(migration(old, new)), status=1)
+        lines = [line for line in result.stdout.splitlines() if "(WriteRefused)" in line]
+        return len(lines) == 3 and lines
+
+    child, mark, status = wait_for(refusals, "the webhooks to be in force")
+    assert "cannot re-parent configmaps" in child and "child.example.com" in child
+    assert "cannot mark as migrated" in mark and "old.example.com" in mark
+    assert "new.example.com guards updates of the new kind" in status
+
+
+def test_plan_warns_of_what_a_copy_inherits_and_names_a_way_back(baton, api, old, new):
+    spec = {"refs": [{"group": "other.example.com"}, {"apiVersion": old.api_version}]}
+    labels = {"app.kubernetes.io/instance": "shop"}
+    a = make(api, old, "a", spec, labels=labels, finalizers=[f"{old.group}/clean"])
+    make_child(api, CONFIG_MAPS, "owned", a)
+    api.patch(old, "a", {"status": {"done": True}}, "status")
+    there = migration(old, new, newOperatorStopped=False)
+    text = yaml.safe_dump_all([there, migration(new, old, "back")])
+
+    output = baton("migrate", "plan", "-f-", "-ojson", input=text, status=1).stdout
+
+    api.patch(old, "a", {"metadata": {"finalizers": None}})
+    there, back = json.loads(output)["migrations"]
+    tracked, named, finalizer, children = there["warnings"]
+    assert "before its children" in children
+    assert tracked.startswith("Argo CD may track")
+    assert named.startswith(".spec.refs[1].apiVersion names the old group")
+    assert finalizer.startswith(f"{old.group}/clean is a finalizer")
+    assert [each["reason"] for each in there["resources"][0]["obstacles"]] == ["NewOperatorNotHeld"]
+    assert [each["reason"] for each in back["obstacles"]] == ["ConflictingMigration"]
 
 
 def test_plan_names_what_it_cannot_read(baton, api, old, new, cluster):
@@ -169,7 +242,7 @@ spec:
         (GOOD + "  adopt:\n    - resource: cm\n", "yaml:8: spec.adopt.0: give a name or a label"),
         (GOOD.replace("b.example", "a.example"), "yaml:6: spec.to: from and to are the same"),
         (GOOD + "---\n" + GOOD, "yaml:8: the name move is used twice"),
-        (GOOD + "---\nkind: Pod\n", "yaml:8: this is no GroupMigration"),
+        (GOOD + "---\nkind: Pod\n", "yaml:8: this object's kind is not GroupMigration"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line(sandbox, text, message):

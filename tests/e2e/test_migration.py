@@ -15,7 +15,7 @@ from harness.migration import (
     Move,
     annotations,
     condition,
-    is_chore,
+    is_housekeeping,
     obstacles,
     owner_uids,
     owners,
@@ -218,7 +218,8 @@ def test_every_shape_of_family_survives_deleting_the_old_at_the_mark(move):
     assert owner_uids(api.get(CONFIG_MAPS, "labelled")) == [uid(new_b)]
     assert not owners(api.get(SECRETS, "nobody-tls"))
 
-    assert (new_a["spec"], new_a["extra"], new_a["status"]) == (spec, True, {"serial": 7})
+    copied = {"serial": 7, "conditions": [{"type": "Ready"}]}
+    assert (new_a["spec"], new_a["extra"], new_a["status"]) == (spec, True, copied)
     assert new_a["metadata"]["labels"] == {"new.io/tier": "1"}
     foreign = {k: v for k, v in annotations(new_a).items() if not k.startswith("baton.dev/")}
     assert foreign == {"new.io/a": "x", "other.io/b": "y"}
@@ -228,7 +229,7 @@ def test_every_shape_of_family_survives_deleting_the_old_at_the_mark(move):
     lifted = next(write for write in copies if "new.io/paused" not in annotations(write.response))
     assert held.received < copies[0].received
     assert "old.io/paused" in annotations(originals[-1].response)
-    assert lifted.response["status"] == {"serial": 7}
+    assert lifted.response["status"] == copied
     assert all(move.writes(name=n)[0].received < lifted.received for n in ("gadget", "a-tls"))
 
 
@@ -248,7 +249,7 @@ def test_a_kill_after_each_write_loses_nothing_and_runs_no_finalizer(move):
 
     def begun():
         return sum(
-            request.verb in WRITE_VERBS and not request.dry_run and not is_chore(request)
+            request.verb in WRITE_VERBS and not request.dry_run and not is_housekeeping(request)
             for request in move.audit.requests(user=ACCOUNT)
         )
 
@@ -256,7 +257,7 @@ def test_a_kill_after_each_write_loses_nothing_and_runs_no_finalizer(move):
         metadata = event["object"]["metadata"]
         return metadata.get("finalizers") and metadata.get("deletionTimestamp")
 
-    # A write that a kill cuts off can take effect yet be logged as failed, so watches judge.
+    # A write that a kill cuts off can take effect yet be logged as failed, so watches decide.
     kinds = (old, new, CONFIG_MAPS, SECRETS)
     watches = [move.sandbox.enter_context(move.api.watch(kind)) for kind in kinds]
     of_old, of_new, *of_children = watches

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from harness.programs import ROOT
-from harness.resources import CRDS, NODES, Resource
+from harness.resources import CRDS, DAEMON_SETS, NODES, PODS, Resource
 from harness.waiting import wait_for
 
 ROLLOUTS = Resource("baton.dev", "v1alpha1", "noderollouts", "NodeRollout", False)
@@ -94,12 +94,59 @@ def test_status_and_why_say_what_holds_each_node(api, baton, report):
     assert "c: Draining for" in why
     assert "b (RolledBack, failed)" in why
     assert "d (DrainTimedOut, due again in" in why
-    assert "Way out: mend that, then run `baton node retry b`" in lines(baton("why", "node/b"))
+    assert "Way out: fix the cause, then run `baton node retry b`" in lines(baton("why", "node/b"))
     assert "Stage: Draining" in lines(baton("why", "nodeupdate/c"))
     api.create(NODES, {"metadata": {"name": "outsider"}})
     outsider = baton("why", "node/outsider", status=1)
     api.delete(NODES, "outsider")
     assert "no NodeRollout selects it" in outsider.stderr
+
+
+def test_doctor_and_why_find_sick_agents(api, baton, sandbox, report):
+    def findings():
+        found = json.loads(baton("doctor", "-ojson", status=1).stdout)["findings"]
+        return [f"{f['result']}: {f['message']}" for f in found if f["check"] == "nodes"]
+
+    report("UpToDate")
+    assert findings() == ["ok: no agent or node update needs attention"]
+
+    ready = {"conditions": [{"type": "Ready", "status": "True"}]}
+    crashing = {"name": "agent", "image": "x", "imageID": "", "ready": False, "restartCount": 3}
+    crashing["state"] = {"waiting": {"reason": "CrashLoopBackOff"}}
+    labels = {"app.kubernetes.io/name": "baton", "app.kubernetes.io/component": "agent"}
+    spec = {"containers": [{"name": "agent", "image": "x", "args": ["--reboot-signal=39"]}]}
+    template = {"metadata": {"labels": labels}, "spec": spec}
+    agents = {"selector": {"matchLabels": labels}, "template": template}
+    sandbox.callback(api.delete_all, DAEMON_SETS)
+    sandbox.callback(api.delete_all, PODS, gracePeriodSeconds=0)
+    api.create(DAEMON_SETS, {"metadata": {"name": "agent", "labels": labels}, "spec": agents})
+    assert "has no pod" in findings()[0]
+
+    for name in "abcde":
+        api.create(NODES, {"metadata": {"name": name}})
+        sandbox.callback(api.delete, NODES, name)
+        api.patch(NODES, name, {"status": ready | {"nodeInfo": {"bootID": "2"}}}, "status")
+    for name in "abde":
+        pod = {"metadata": {"name": name, "labels": labels}, "spec": spec | {"nodeName": name}}
+        api.create(PODS, pod)
+        status = {"containerStatuses": [crashing]} if name == "b" else ready
+        api.patch(PODS, name, {"status": status}, "status")
+    api.patch(RECORDS, "d", {"status": {"bootID": "1"}}, "status")
+    api.patch(RECORDS, "e", {"status": {"message": "cannot check: no mirror"}}, "status")
+    report("Halted", setbacks=[FAILED])
+
+    expected = [
+        "problem: the node rollout pool has halted",
+        "/b is not Ready (CrashLoopBackOff)",
+        "problem: the agent of c: it has no pod",
+        "problem: the agent of d: it has not reported since the node booted",
+        "problem: the agent of e: cannot check: no mirror",
+        "reboot by a signal",
+    ]
+    for finding, text in zip(findings(), expected, strict=True):
+        assert text in finding
+    assert "CrashLoopBackOff" in baton("why", "node/b").stdout
+    assert "Agent:" not in baton("why", "node/a").stdout
 
 
 def test_watch_and_wait_end_only_when_halted_or_up_to_date(api, baton, sandbox, kubeconfig, report):
@@ -119,7 +166,7 @@ def test_watch_and_wait_end_only_when_halted_or_up_to_date(api, baton, sandbox, 
     wait.wait_until(lambda: "not every node is up to date" in wait.output(), "the first line")
     report("Waiting", setbacks=[PUT_OFF])
     for command in watch, wait:
-        command.wait_until(lambda c=command: "it is Waiting" in c.output(), "the drain put off")
+        command.wait_until(lambda c=command: "it is Waiting" in c.output(), "the drain postponed")
     assert "timed out" in baton("node", "status", "-w", "--timeout=50ms", status=1).stderr
     report("UpToDate")
     assert (watch.wait(), wait.wait()) == (0, 0)

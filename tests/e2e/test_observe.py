@@ -1,16 +1,17 @@
-"""--observe leaves an operator alone, and finds the flags that protect it."""
+"""--observe leaves an operator alone, and finds the flags and the profile that protect it."""
 
 import pytest
+import yaml
 
+from harness.handoff_env import HandoffEnv
 from harness.keys import KEYS
 from harness.operator import CHILD_LABEL, keep_secret, report
-from harness.resources import CONFIG_MAPS, LEASES, SECRETS
-from harness.stage import Stage
+from harness.resources import CONFIG_MAPS, LEASES, SECRETS, owner_reference
 
 
 @pytest.fixture
-def stage(sandbox, cluster, namespace, widgets):
-    return Stage(sandbox, cluster, namespace, widgets)
+def env(sandbox, cluster, namespace, widgets):
+    return HandoffEnv(sandbox, cluster, namespace, widgets)
 
 
 def printed_flags(sidecar):
@@ -24,28 +25,28 @@ def printed_flags(sidecar):
     return flags
 
 
-def test_observing_changes_and_refuses_nothing(stage):
-    stage.create("unlabelled")
-    stage.create("w", "green")
-    sidecar = stage.sidecar("blue", observe=True, election_lease="lock")
-    operator = stage.run("blue", reconcile=[keep_secret, report()])
+def test_observing_changes_and_refuses_nothing(env):
+    env.create("unlabelled")
+    env.create("w", "green")
+    sidecar = env.sidecar("blue", observe=True, election_lease="lock")
+    operator = env.run("blue", reconcile=[keep_secret, report()])
     for name in ("unlabelled", "w"):
         operator.wait_until_handled("reconcile", name, times=2)
 
-    assert sidecar.api.list(stage.resource) == stage.api.list(stage.resource)
+    assert sidecar.api.list(env.resource) == env.api.list(env.resource)
     sidecar.api.create(LEASES, "lock")
     sidecar.api.delete(SECRETS, "w")
     sidecar.api.delete_all(SECRETS)
 
     assert operator.errors == []
-    assert stage.api.list(SECRETS) == []
-    assert [lease["metadata"]["name"] for lease in stage.api.list(LEASES)] == ["lock"]
-    assert KEYS.found_in(stage.get("unlabelled")) == []
-    writes = stage.audit.writes(user="blue", by_baton=True)
+    assert env.api.list(SECRETS) == []
+    assert [lease["metadata"]["name"] for lease in env.api.list(LEASES)] == ["lock"]
+    assert KEYS.found_in(env.get("unlabelled")) == []
+    writes = env.audit.writes(user="blue", by_baton=True)
     assert [write for write in writes if not write.resource.endswith("authorization.k8s.io")] == []
 
 
-def test_printed_flags_protect_the_operator(stage, cluster, sandbox, namespace):
+def test_printed_flags_protect_the_operator(env, cluster, sandbox, namespace):
     def start(operator):
         operator.api.apply(LEASES, {"metadata": {"name": "lock"}})
         operator.api.apply(CONFIG_MAPS, {"metadata": {"name": "settings"}})
@@ -61,22 +62,22 @@ def test_printed_flags_protect_the_operator(stage, cluster, sandbox, namespace):
         operator.api.delete(SECRETS, "w")
 
     backups = cluster.create_crd(sandbox, "Backup")
-    stage.create("w")
-    stage.api.create(backups, {"metadata": {"name": "b"}, "spec": {"of": {"name": "w"}}})
+    env.create("w")
+    env.api.create(backups, {"metadata": {"name": "b"}, "spec": {"of": {"name": "w"}}})
     behaviour = {
         "on_start": start,
         "reconcile": [keep_secret, rotate_secret, mark_backup],
         "on_gone": [rotate_secret, mark_backup, delete_secret],
     }
-    observer = stage.sidecar("trial", observe=True, watch_namespace=None)
-    trial = stage.run("trial", **behaviour)
+    observer = env.sidecar("trial", observe=True, watch_namespace=None)
+    trial = env.run("trial", **behaviour)
     trial.wait_until_handled("reconcile", "w")
     trial.stop()
 
-    stage.flags = printed_flags(observer)
+    env.flags = printed_flags(observer)
 
-    assert stage.flags == {
-        "resource": [str(stage.resource)],
+    assert env.flags == {
+        "resource": [str(env.resource)],
         "follower": [f"{backups}=.spec.of.name"],
         "child_label": [CHILD_LABEL],
         "election_lease": ["lock"],
@@ -84,17 +85,74 @@ def test_printed_flags_protect_the_operator(stage, cluster, sandbox, namespace):
     }
     assert f"configmaps {namespace}/settings" in observer.process.output()
 
-    blue = stage.run("blue", **behaviour)
+    blue = env.run("blue", **behaviour)
     blue.wait_until_handled("reconcile", "w")
-    green = stage.run("green", **behaviour)
+    green = env.run("green", **behaviour)
     with blue.stalled():
-        stage.move("w", "green")
+        env.move("w", "green")
         green.wait_until_handled("reconcile", "w")
     blue.wait_until_handled("gone", "w")
 
     assert green.errors == []
     assert all("owned by green" in str(error) for error in blue.errors) and len(blue.errors) >= 3
-    assert stage.api.get(backups, "b")["status"] == {"by": "green"}
-    judge = stage.judge()
-    assert judge.histories["w"].writers == ["blue", "green"]
-    assert judge.deletes() == []
+    assert env.api.get(backups, "b")["status"] == {"by": "green"}
+    checker = env.checker()
+    assert checker.histories["w"].writers == ["blue", "green"]
+    assert checker.deletes() == []
+
+
+def test_the_written_profile_has_every_kind_and_the_log_says_what_is_missing(
+    env, cluster, sandbox, namespace
+):
+    jobs, databases, monitors, unused = (
+        cluster.create_crd(sandbox, kind, group=env.resource.group)
+        for kind in ("Job", "Database", "Monitor", "Unused")
+    )
+    env.create("w", spec={"monitorSelector": {}})
+    job = env.api.create(jobs, "w")
+    env.api.create(monitors, "w")
+    env.api.create(databases, {"metadata": {"name": "d"}, "spec": {"widget": {"name": "w"}}})
+    env.api.create(SECRETS, {"metadata": {"name": "tls", "annotations": {"a.io/widget": "w"}}})
+    leases = {"apiGroups": [LEASES.group], "resources": ["leases"]}
+    rules = [
+        {"apiGroups": ["", jobs.group], "resources": ["*"], "verbs": ["*"]},
+        leases | {"verbs": ["create"]},
+        leases | {"verbs": ["get", "update"], "resourceNames": ["lock"]},
+    ]
+    path = sandbox.path("profile.yaml")
+    upstream = cluster.kubeconfig("operator", rules)
+    sidecar = env.sidecar("trial", observe=True, write_profile=path, upstream=upstream)
+    elsewhere = cluster.create_namespace()
+
+    assert sidecar.api.find(CONFIG_MAPS, "settings") is None
+    sidecar.api.within(elsewhere).create(LEASES, "lock")
+    for kind in (env.resource, jobs, databases, monitors, unused):
+        sidecar.watch(kind)
+    sidecar.api.create(
+        SECRETS, {"metadata": {"name": "j", "ownerReferences": [owner_reference(job)]}}
+    )
+    sidecar.api.patch(SECRETS, "tls", {"stringData": {"key": "new"}})
+
+    expected = {
+        "name": jobs.group.partition(".")[0],
+        "evidence": "observed",
+        "kinds": [
+            {"resource": str(env.resource), "ties": [{"annotation": "a.io/widget"}]},
+            {"resource": str(databases), "follows": ".spec.widget.name"},
+            {"resource": str(jobs)},
+        ],
+        "electionLeases": [f"{elsewhere}/lock"],
+        "configuration": ["configmaps/settings"],
+        "watchNamespaces": [namespace],
+    }
+    sidecar.process.wait_until(
+        lambda: path.exists() and yaml.safe_load(path.read_text()) == expected, "the profile"
+    )
+    assert sidecar.process.stop() == 0
+    report = sidecar.process.output().rpartition("Flags for this operator:")[2]
+    assert f"# Profile for this operator:\n{path.read_text()}...\n" in report
+    missing = report.partition("To fix first:\n")[2].partition("# Profile")[0].splitlines()
+    assert len(missing) == 2
+    assert f"{unused}: the operator reads this kind, but none exists" in missing[0]
+    assert "may not get, update" in missing[1]
+    env.sidecar("blue", profile=path)

@@ -1,9 +1,9 @@
-"""H1 to H4, with two stock controller managers as the operators and the audit log as the judge."""
+"""H1 to H4, with two stock controller managers as the operators, checked from the audit log."""
 
 import pytest
 
-from harness.by_hand import WAIT
 from harness.keys import KEYS, Keys
+from harness.raw_requests import WAIT
 from harness.resources import DEPLOYMENTS, LEASES, REPLICA_SETS
 from harness.scenario import Scenario, deployment
 from harness.waiting import wait_for
@@ -12,6 +12,8 @@ from harness.webhook import SlowWebhook
 COUNT = 20
 # Each Deployment changes once a second, which leaves room for the quiet period.
 RATE = 20
+# A new image scales the old ReplicaSet to zero, which under the view hidden takes a restart.
+CHURN_VIEW = "visible"
 
 
 @pytest.fixture
@@ -34,18 +36,18 @@ def scale(scenario, name, replicas):
 
 
 def assert_promises_kept(scenario):
-    """Checks H1 to H3, and returns the judge."""
+    """Checks H1 to H3, and returns the checker."""
     scenario.settle()
-    judge = scenario.judge()
-    assert judge.overlaps() == {}
-    assert judge.deletes() == []
-    assert judge.keys_on_children() == {}
-    assert judge.unreconciled() == []
-    return judge
+    checker = scenario.checker()
+    assert checker.overlaps() == {}
+    assert checker.deletes() == []
+    assert checker.keys_on_children() == {}
+    assert checker.unreconciled() == []
+    return checker
 
 
 def test_move_to_green_and_back_under_change(scenario, baton, api):
-    names = start_both(scenario)
+    names = start_both(scenario, view=CHURN_VIEW)
 
     for leaving, coming in [("blue", "green"), ("green", "blue")]:
         with scenario.churn(names, RATE, leaving) as churn:
@@ -53,10 +55,10 @@ def test_move_to_green_and_back_under_change(scenario, baton, api):
             baton("handoff", DEPLOYMENTS, "--all", "--to", coming, *WAIT)
             assert scenario.owners() == dict.fromkeys(names, coming)
             churn.wait_for_round()
-        judge = assert_promises_kept(scenario)
+        checker = assert_promises_kept(scenario)
 
     for name in names:
-        history = judge.histories[name]
+        history = checker.histories[name]
         assert history.owners == history.writers == ["blue", "green", "blue"], name
     assert not any(KEYS.claimant(d) for d in api.list(DEPLOYMENTS))
 
@@ -67,8 +69,8 @@ def test_both_versions_lead_and_work_side_by_side(scenario, baton, api):
     for name in names:
         scale(scenario, name, 5)
 
-    judge = assert_promises_kept(scenario)
-    writers = [judge.histories[name].writers for name in names]
+    checker = assert_promises_kept(scenario)
+    writers = [checker.histories[name].writers for name in names]
     assert writers == [["blue", "green"]] * 3 + [["blue"]] * 3
     leaders = {
         lease["metadata"]["name"]: lease["spec"]["holderIdentity"]
@@ -118,8 +120,8 @@ def test_owner_carries_on_while_the_desired_owner_is_absent(scenario, baton):
     for name in names:
         scale(scenario, name, 5)
 
-    judge = assert_promises_kept(scenario)
-    assert [judge.histories[name].writers for name in names] == [["blue"]] * 5
+    checker = assert_promises_kept(scenario)
+    assert [checker.histories[name].writers for name in names] == [["blue"]] * 5
 
     # The wish is in the cluster, so the move needs no command or controller to be running.
     scenario.start("green")
@@ -168,7 +170,7 @@ def test_release_waits_for_a_write_in_flight(scenario, baton, sandbox, cluster, 
 
 
 def test_resources_created_and_deleted_during_the_move(scenario, sandbox, kubeconfig, api):
-    names = start_both(scenario, lease_duration="60s")
+    names = start_both(scenario, lease_duration="60s", view=CHURN_VIEW)
     # While green's sidecar is stopped, nothing can be claimed: the move has begun and cannot end.
     green = scenario.sidecars["green"].process
     green.pause()
@@ -195,7 +197,7 @@ def test_resources_created_and_deleted_during_the_move(scenario, sandbox, kubeco
 
 
 def test_move_survives_an_api_server_restart(scenario, baton, cluster):
-    names = start_both(scenario, lease_duration="60s")
+    names = start_both(scenario, lease_duration="60s", view=CHURN_VIEW)
 
     with scenario.churn(names, RATE, "blue") as churn:
         green = scenario.sidecars["green"].process
@@ -208,8 +210,8 @@ def test_move_survives_an_api_server_restart(scenario, baton, cluster):
         scenario.wait_for_owner("green")
         churn.wait_for_round()
 
-    judge = assert_promises_kept(scenario)
-    assert [judge.histories[name].owners for name in names] == [["blue", "green"]] * COUNT
+    checker = assert_promises_kept(scenario)
+    assert [checker.histories[name].owners for name in names] == [["blue", "green"]] * COUNT
     assert all(operator.running for operator in scenario.operators.values())
 
 
@@ -225,11 +227,13 @@ def test_clickhouse_prefix_moves_deployments(sandbox, cluster, namespace, baton,
         baton("handoff", DEPLOYMENTS, "--all", "--to", owner, "--key-prefix", keys.prefix, *WAIT)
 
     hand_to("blue")
-    scenario.start("green")
+    scenario.start("green", view=CHURN_VIEW)
     with scenario.churn(names, rate=5, leaving="blue"):
         hand_to("green")
 
-    judge = assert_promises_kept(scenario)
+    checker = assert_promises_kept(scenario)
     for name in names:
-        assert judge.histories[name].owners == judge.histories[name].writers == ["blue", "green"]
+        assert (
+            checker.histories[name].owners == checker.histories[name].writers == ["blue", "green"]
+        )
     assert not any(KEYS.found_in(d) for d in api.list(DEPLOYMENTS))

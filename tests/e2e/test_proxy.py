@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.by_hand import child, connect, request_head
 from harness.keys import KEYS
+from harness.raw_requests import child, connect, request_head, send_raw
 from harness.relay import Relay
 from harness.resources import CONFIG_MAPS, CRDS, SECRETS
 from harness.waiting import wait_for
@@ -17,14 +17,6 @@ from harness.waiting import wait_for
 
 def owned(name, owner, **more):
     return {"metadata": {"name": name, "labels": {KEYS.owner_label: owner}}} | more
-
-
-def send_raw(api, data):
-    with connect(api) as connection:
-        connection.sendall(data)
-        reply = http.client.HTTPResponse(connection)
-        reply.begin()
-        return reply.status, json.loads(reply.read())
 
 
 def test_kubectl_gets_the_same_answers(api, widgets, start_sidecar, sandbox, kubeconfig):
@@ -95,18 +87,24 @@ def test_bad_requests_get_a_status_and_go_no_further(api, widgets, start_sidecar
         (b"nonsense\r\n\r\n", 400),
         (request_head(blue.api, "TRACE", path), 400),
         (request_head(blue.api, "GET", path, X_Long="x" * 100_000), 400),
-        (request_head(blue.api, "GET", f"{path}/%zz"), 400),
-        (request_head(blue.api, "GET", f"{path}/../secrets"), 400),
         (post(b"", length=10**10), 413),
         (post(b" " * 4_000_000), 413),
         (post(b"", length=-1), 400),
+    ]:
+        # The HTTP server refuses these by itself, with an HTML page.
+        assert send_raw(blue.api, data)[0] == status, data[:80]
+
+    for data, status in [
+        (request_head(blue.api, "GET", f"{path}/%zz"), 400),
+        (request_head(blue.api, "GET", f"{path}/../secrets"), 400),
         (post(b'{"metadata":'), 400),
         (post(b'{"metadata":{"name":"a"},"metadata":{"name":"b"}}'), 400),
         (post(b"[" * 100_000), 400),
         (post(b"k8s\x00\x12\xff", "application/vnd.kubernetes.protobuf"), 400),
         (post(b"\xd9\xd9\xf7", "application/cbor"), 415),
     ]:
-        code, body = send_raw(blue.api, data)
+        code, text = send_raw(blue.api, data)
+        body = json.loads(text)
         assert (code, body["kind"], body["code"]) == (status, "Status", status), data[:80]
     assert audit.requests(user="blue", resource="secrets") == []
     assert blue.api.list(SECRETS) == []

@@ -12,7 +12,7 @@ import yaml
 
 from harness.pki import Authority, openssl
 from harness.ports import LOOPBACK, reserve_port
-from harness.registry import OddRegistry, Registry, basic, docker_config, write_release
+from harness.registry import FaultyRegistry, Registry, basic, docker_config, write_release
 
 LOGIN = ("ada", "hunter:2")
 OTHER_DIGEST = "sha256:" + "0" * 64
@@ -54,13 +54,13 @@ def refused(release):
 
 @pytest.fixture
 def odd():
-    with OddRegistry() as registry:
+    with FaultyRegistry() as registry:
         yield registry
 
 
 @pytest.fixture
 def elsewhere():
-    with OddRegistry() as registry:
+    with FaultyRegistry() as registry:
         yield registry
 
 
@@ -110,7 +110,7 @@ def test_a_private_registry_needs_its_ca_and_a_login(sandbox, release, refused):
     push = ("push", write_release(sandbox.path("release"), FILES), image, "--version=1.2.3")
     trust = {"SSL_CERT_FILE": authority.certificate}
     assert "SSL_CERT_FILE" in refused("RegistryUnreachable", *push)
-    assert "there is none" in refused("LoginRefused", *push, env=trust)
+    assert "none was given" in refused("LoginRefused", *push, env=trust)
     config = log_in(sandbox, registry.host, ("ada", "wrong"))
     assert "refused the login" in refused("LoginRefused", *push, env=trust)
     config.write_text(json.dumps({"auths": {registry.host: {}}, "credsStore": "desktop"}))
@@ -148,9 +148,9 @@ def test_wrong_usage_and_unreadable_files(sandbox, release, odd, image):
         (["push", folder], 2, "name a folder and a reference"),
         (["push", folder, image], 2, "--version is missing"),
         (["push", folder, image, "--version=1.2"], 2, "not a version"),
-        (["push", folder, f"{image}@{OTHER_DIGEST}", "--version=1.2.3"], 2, "a tag alone"),
+        (["push", folder, f"{image}@{OTHER_DIGEST}", "--version=1.2.3"], 2, "only a tag"),
         (["push", folder / "none", image, "--version=1.2.3"], 1, "cannot read the folder"),
-        (["push", folder, image, "--version=1.2.3"], 1, "not a plain file"),
+        (["push", folder, image, "--version=1.2.3"], 1, "not a regular file"),
         (["show"], 2, "name one release"),
         (["show", f"{odd.host}/app"], 2, "no tag and no digest"),
         (["show", image, "--registry-config", folder / "none"], 1, "cannot read"),

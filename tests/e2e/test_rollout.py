@@ -13,7 +13,7 @@ def moved_at(fleet):
     """When each resource went to green."""
     return {
         name: move.write.request.received
-        for name, history in fleet.judge().histories.items()
+        for name, history in fleet.checker().histories.items()
         for move in history.moves
         if move.new == "green"
     }
@@ -36,9 +36,9 @@ def test_good_version_takes_everything_wave_by_wave(fleet):
     times = sorted(moved_at(fleet).values())
     assert times[1] - times[0] >= 2 and times[4] - times[3] >= 2
     assert fleet.peak_in_flight() <= 2
-    judge = fleet.judge()
-    assert judge.overlaps() == {} and judge.deletes() == []
-    assert all(history.owners == ["blue", "green"] for history in judge.histories.values())
+    checker = fleet.checker()
+    assert checker.overlaps() == {} and checker.deletes() == []
+    assert all(history.owners == ["blue", "green"] for history in checker.histories.values())
 
     assert fleet.default_owner() == "green"
     [asked] = fleet.audit.writes(user="baton", resource=str(LEASES), name="baton-test")
@@ -77,6 +77,7 @@ def test_finished_rollout_causes_no_writes(fleet):
 
 
 def test_selector_pause_and_a_changing_fleet(fleet):
+    fleet.flags["native_owner"] = "red"
     fleet.populate(6)
     for name, labels in {"w4": {"env": "dev"}, "w1": {"baton.dev/pinned": ""}}.items():
         fleet.api.patch(fleet.resource, name, {"metadata": {"labels": labels}})
@@ -171,7 +172,7 @@ def test_wave_that_grows_during_its_soak_is_judged_whole(fleet):
 
     rollout.change(waves=[{"percent": 100, "soak": "1h"}])
 
-    assert rollout.wait_for_flight("Checking", "Ready is False")["resource"] == fleet.key("w1")
+    assert rollout.wait_for_unhealthy("Ready is False") == fleet.key("w1")
 
 
 def test_change_to_a_shared_object_pauses_the_wave(fleet):
@@ -179,6 +180,7 @@ def test_change_to_a_shared_object_pauses_the_wave(fleet):
         operator.api.patch(CONFIG_MAPS, "settings", {"data": {"format": "2"}})
 
     fleet.api.create(CONFIG_MAPS, {"metadata": {"name": "settings"}, "data": {"format": "1"}})
+    fleet.flags["shared"] = "configmaps/settings=default"
     fleet.populate(3, green=[configure, report()])
     fleet.controller()
     rollout = fleet.roll_out(waves=waves(LONG_SOAK))
@@ -195,6 +197,44 @@ def test_change_to_a_shared_object_pauses_the_wave(fleet):
     assert len(fleet.exposed()) == 3
 
 
+def test_pause_for_a_shared_object_ends_when_the_old_version_makes_the_same_change(fleet):
+    def configure(operator, _obj):
+        operator.api.patch(CONFIG_MAPS, "settings", {"data": {"caBundle": "new"}})
+
+    fleet.api.create(CONFIG_MAPS, {"metadata": {"name": "settings"}, "data": {"caBundle": ""}})
+    fleet.flags["shared"] = "configmaps/settings=default"
+    fleet.populate(3, green=[configure, report()])
+    fleet.controller()
+    rollout = fleet.roll_out(waves=waves(1))
+    rollout.wait_for_reason("SharedObjectChange")
+
+    fleet.api.patch(CONFIG_MAPS, "settings", {"data": {"caBundle": "new"}})
+
+    rollout.wait_for_phase("Completed")
+
+
+def test_untied_objects_are_named_before_the_split_and_a_new_refusal_pauses(fleet):
+    def write_to(name):
+        def reconcile(operator, _obj):
+            operator.api.patch(CONFIG_MAPS, name, {"data": {"by": operator.version}})
+
+        return [reconcile, report()]
+
+    for name in ("known", "new"):
+        fleet.api.create(CONFIG_MAPS, name)
+    fleet.populate(2, blue=write_to("known"), green=write_to("new"))
+    lease = fleet.sidecars["blue"].lease_name
+    wait_for(lambda: "/known" in str(fleet.api.get(LEASES, lease)), "blue to report it")
+    fleet.controller()
+    rollout = fleet.roll_out(waves=waves(LONG_SOAK))
+
+    assert rollout.wait_for_reason("UntiedObjects", "/known")["phase"] == "Paused"
+    assert fleet.exposed() == set()
+    rollout.request("Promote")
+    assert rollout.wait_for_reason("SharedObjectRefused", "/new")["phase"] == "Paused"
+    assert fleet.exposed() == {"w0"}
+
+
 def test_rollouts_of_one_operator_take_turns(fleet):
     fleet.populate(3)
     fleet.start("red")
@@ -208,7 +248,7 @@ def test_rollouts_of_one_operator_take_turns(fleet):
     first.wait_for_phase("Completed")
     second.wait_for_phase("Completed")
 
-    histories = fleet.judge().histories.values()
+    histories = fleet.checker().histories.values()
     assert [history.owners for history in histories] == [["blue", "green", "red"]] * 3
     asked = [
         KEYS.desired(write.body)

@@ -7,9 +7,9 @@ from functools import partial
 import pytest
 
 from harness.controller import Controller
+from harness.handoff_env import HandoffEnv
 from harness.operator import report
 from harness.resources import LEASES, Resource
-from harness.stage import Stage
 from harness.terminal import Terminal
 from harness.waiting import wait_for
 
@@ -29,19 +29,19 @@ def name(namespace):
 
 
 @pytest.fixture
-def stage(sandbox, cluster, namespace, name, rollout_installation, installation):
+def env(sandbox, cluster, namespace, name, rollout_installation, installation):
     """Four resources, healthy under blue."""
-    stage = Stage(
+    env = HandoffEnv(
         sandbox, cluster, namespace, rollout_installation[1],
         operator=name, lease_duration="6s", write_timeout="3s",
     )  # fmt: skip
-    blue = stage.run("blue", reconcile=report())
+    blue = env.run("blue", reconcile=report())
     for each in "abcd":
-        stage.create(each)
+        env.create(each)
     for each in "abcd":
         blue.wait_until_handled("reconcile", each)
-    wait_for(lambda: stage.owner(f"baton-{name}", LEASES) == "blue", "a default owner")
-    return stage
+    wait_for(lambda: env.owner(f"baton-{name}", LEASES) == "blue", "a default owner")
+    return env
 
 
 @pytest.fixture
@@ -68,10 +68,10 @@ def reach(api, name):
     return reach
 
 
-def run_green(stage, ready=True):
-    stage.run("green", reconcile=report(ready))
-    lease = stage.sidecars["green"].lease_name
-    wait_for(lambda: '"watching":true' in str(stage.api.get(LEASES, lease)), "green's report")
+def run_green(env, ready=True):
+    env.run("green", reconcile=report(ready))
+    lease = env.sidecars["green"].lease_name
+    wait_for(lambda: '"watching":true' in str(env.api.get(LEASES, lease)), "green's report")
 
 
 @pytest.mark.parametrize(
@@ -83,9 +83,11 @@ def run_green(stage, ready=True):
         ("start pg --to=b --waves=1,50%", "end with 100%"),
         ("start pg --to=b --waves=1,,100%", "neither a count nor a percentage"),
         ("start pg --to=b --pause-after=4", "give 1 to 3"),
-        ("start pg --to=b --soak=5", "is no duration"),
-        ("start pg --to=b --health=.status.phase", "a field and its value"),
-        ("start pg --to=b --health=Degraded=False", "must be True"),
+        ("start pg --to=b --soak=5", "is not a duration"),
+        ("start pg --to=b --health=.status.phase", "neither a condition"),
+        ("start pg --to=b --failed=Ready=~False", "--failed"),
+        ("start pg --to=b --window=Saturday", "is not a maintenance window"),
+        ("start pg --to=b --check-query=up", "needs --check-prometheus"),
         ("start pg --to=b -l a=(b", "--selector: cannot read"),
         ("start pg --to=b --dry-run --watch", "nothing to watch"),
         ("start pg --to=b --timeout=1m", "is for --watch"),
@@ -99,11 +101,12 @@ def test_wrong_usage_is_found_without_a_cluster(sandbox, words, message):
     assert message in sandbox.baton("rollout", *words.split(), status=2).stderr
 
 
-def test_flags_and_leases_make_the_spec(sandbox, cluster, api, baton, stage, name, rollout):
+def test_flags_and_leases_make_the_spec(sandbox, cluster, api, baton, env, name, rollout):
     started = rollout(
         "start", "--to=green", "--waves=2,2,50%,100%", "-l", "env=dev,tier notin (a,b),!old",
         "--soak=90s", "--pause-after=1", "--max-in-flight=3", "--health=.status.phase=Running",
         "--health-timeout=1m", "--max-unhealthy=2", "--on-failure=Halt",
+        "--health=Degraded=False", "--failed=Stalled", "--settle=3s", "--tolerance=60s",
     )  # fmt: skip
     assert "warning: the new owner green is not running" in started.stderr
     spec = api.get(ROLLOUTS, name)["spec"]
@@ -116,14 +119,16 @@ def test_flags_and_leases_make_the_spec(sandbox, cluster, api, baton, stage, nam
     waves = [first, {"count": 2}, {"percent": 50}, {"percent": 100}]
     assert spec == {
         "operator": {"name": name, "namespace": api.namespace},
-        "resources": [str(stage.resource)],
+        "resources": [str(env.resource)],
         "from": "blue",
         "to": "green",
         "waves": [wave | {"soak": "90s"} for wave in waves],
         "maxInFlight": 3,
         "health": {
-            "path": ".status.phase",
-            "equals": "Running",
+            "healthy": [".status.phase=Running", "Degraded=False"],
+            "failed": ["Stalled"],
+            "settle": "3s",
+            "tolerance": "1m",
             "timeout": "1m",
             "maxUnhealthy": 2,
         },
@@ -169,9 +174,15 @@ spec:
     ("text", "message"),
     [
         ("# nothing\n", " holds no OperatorRollout"),
-        (MANIFEST.replace("v1alpha1", "v1"), ":1: apiVersion: it must be baton.dev/v1alpha1"),
-        (MANIFEST.replace("  name: pg", "  name: пг"), ":4: metadata.name: it is not valid"),
-        (MANIFEST.replace("green", "1.16"), ":9: spec.to: it must be of type string; put it in"),
+        (
+            MANIFEST.replace("v1alpha1", "v1"),
+            ":1: apiVersion: the value must be baton.dev/v1alpha1",
+        ),
+        (MANIFEST.replace("  name: pg", "  name: пг"), ":4: metadata.name: the name is not valid"),
+        (
+            MANIFEST.replace("green", "1.16"),
+            ":9: spec.to: the value must be of type string; put it in",
+        ),
         (MANIFEST + "  waves:\n  - soak: 2 min\n", ":11: spec.waves.0.soak: write a duration"),
         (f"{MANIFEST}---\n{MANIFEST}", ":11: the file must hold one OperatorRollout"),
     ],
@@ -182,12 +193,12 @@ def test_a_fault_in_a_file_is_named_with_its_line(sandbox, text, message):
 
 
 def test_a_dry_run_shows_waves_and_obstacles(
-    sandbox, api, installation, stage, widgets, name, rollout
+    sandbox, api, installation, env, widgets, name, rollout
 ):
     dry_run = partial(rollout, "start", "--to=green", "--waves=1,100%", "--dry-run")
     spec = {"operator": {"name": name, "namespace": api.namespace}, "from": "blue", "to": "red"}
     api.create(ROLLOUTS, {"metadata": {"name": "first"}, "spec": spec | {"resources": ["a.b"]}})
-    text = dry_run(f"--resource={stage.resource},{widgets}", status=1).stdout
+    text = dry_run(f"--resource={env.resource},{widgets}", status=1).stdout
     obstacles = text.partition("Obstacles:\n")[2].splitlines()
     expected = [
         "the new owner green is not running",
@@ -200,7 +211,7 @@ def test_a_dry_run_shows_waves_and_obstacles(
     assert "gadgets.example.com" in dry_run("--resource=gadgets.example.com", status=1).stdout
 
     api.delete(ROLLOUTS, "first")
-    run_green(stage)
+    run_green(env)
     Controller(sandbox, installation).wait_until_leading()
     result = dry_run()
     assert result.stderr == ""
@@ -212,10 +223,8 @@ def test_a_dry_run_shows_waves_and_obstacles(
     assert api.list(ROLLOUTS) == []
 
 
-def test_steering_a_good_version(
-    sandbox, baton, kubeconfig, stage, controller, name, rollout, reach
-):
-    run_green(stage)
+def test_steering_a_good_version(sandbox, baton, kubeconfig, env, controller, name, rollout, reach):
+    run_green(env)
     rollout("start", "--to=green", "--waves=1,100%", "--soak=1h", "--pause-after=1")
     watch = sandbox.start_baton("rollout", "status", name, "-w", f"--kubeconfig={kubeconfig}")
     wait = sandbox.start_baton("wait", f"opro/{name}", f"--kubeconfig={kubeconfig}")
@@ -244,7 +253,7 @@ def test_steering_a_good_version(
 
     assert (watch.wait(), wait.wait()) == (0, 0)
     assert "\x1b" not in watch.output()
-    assert {stage.owner(each) for each in "abcd"} == {"green"}
+    assert {env.owner(each) for each in "abcd"} == {"green"}
     assert re.search(r"blue +green +Completed +2/2 +4/4 ", baton("rollout", "status").stdout)
     assert json.loads(rollout("status", "-ojson").stdout)["status"]["phase"] == "Completed"
     assert "--to blue" in rollout("abort", status=1).stderr
@@ -259,8 +268,8 @@ def test_steering_a_good_version(
     ]
 
 
-def test_abort_and_retry(baton, stage, controller, name, rollout, reach):
-    run_green(stage)
+def test_abort_and_retry(baton, env, controller, name, rollout, reach):
+    run_green(env)
     rollout("start", "--to=green", "--soak=1h")
     reach(stage="Soaking")
     rollout("abort")
@@ -283,11 +292,11 @@ def test_abort_and_retry(baton, stage, controller, name, rollout, reach):
 
 @pytest.mark.parametrize("colour", [True, False])
 def test_the_live_view_on_a_terminal(
-    sandbox, baton, kubeconfig, stage, controller, name, rollout, colour
+    sandbox, baton, kubeconfig, env, controller, name, rollout, colour
 ):
     terminal = Terminal(sandbox, columns=50)
 
-    run_green(stage, ready=False)
+    run_green(env, ready=False)
     command = sandbox.start_baton(
         "rollout", "start", name, "--to=green", "--soak=1h", "--watch",
         f"--kubeconfig={kubeconfig}",

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from harness.api import ApiError
 from harness.cluster import unique
 from harness.keys import KEYS
@@ -24,8 +26,8 @@ def assert_rolled_back(fleet, rollout, reason, exposed=frozenset({"w0"})):
     assert status["rollback"]["returned"] == len(exposed)
     assert fleet.exposed() == exposed
     assert fleet.owned_by("green") == set() and fleet.default_owner() == "blue"
-    judge = fleet.judge()
-    assert judge.overlaps() == {} and judge.deletes() == []
+    checker = fleet.checker()
+    assert checker.overlaps() == {} and checker.deletes() == []
     return degraded["message"]
 
 
@@ -72,9 +74,31 @@ def test_version_that_breaks_only_workloads(fleet):
     rollout = fleet.roll_out(waves=waves(LONG_SOAK))
 
     rollout.wait_for_reason("AwaitingHealth", "Deployment w0: 0 of 1 pods are ready")
-    rollout.lose_patience()
+    rollout.shorten_timeouts()
 
     assert "Deployment w0" in assert_rolled_back(fleet, rollout, "Unhealthy")
+
+
+@pytest.mark.parametrize("tie", ["label", "annotation"])
+def test_workload_that_has_only_a_tie_is_judged(fleet, tie):
+    def set_ready(count):
+        status = {"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1}
+        status |= {"readyReplicas": count, "availableReplicas": count}
+        fleet.api.patch(DEPLOYMENTS, "server", {"status": status}, "status")
+
+    fleet.flags[f"child_{tie}"] = "widget"
+    workload = deployment("server")
+    workload["metadata"][f"{tie}s"] = {"widget": "w0"}
+    fleet.api.create(DEPLOYMENTS, workload)
+    set_ready(1)
+    fleet.populate(2)
+    fleet.controller()
+    rollout = fleet.roll_out(waves=waves(LONG_SOAK))
+    rollout.wait_for_reason("Soaking")
+
+    set_ready(0)
+
+    rollout.wait_for_reason("AwaitingHealth", "Deployment server: 0 of 1 pods are ready")
 
 
 def test_version_that_deletes_the_workloads(fleet):
@@ -87,6 +111,7 @@ def test_version_that_deletes_the_workloads(fleet):
             report()(operator, obj)
             operator.api.delete(DEPLOYMENTS, obj["metadata"]["name"])
 
+    fleet.flags["view"] = "visible"  # Under hidden, the delete would be refused.
     fleet.populate(2, blue=[provide_once, report()], green=remove_when_asked)
     fleet.controller()
     rollout = fleet.roll_out(waves=waves(LONG_SOAK))
@@ -94,7 +119,7 @@ def test_version_that_deletes_the_workloads(fleet):
 
     fleet.api.patch(fleet.resource, "w0", {"metadata": {"labels": {"go": "yes"}}})
 
-    rollout.wait_for_flight("Checking", "its workloads are gone")
+    rollout.wait_for_reason("AwaitingHealth", "its workloads are gone")
 
 
 def test_mistyped_old_owner_does_not_complete_an_untried_rollout(fleet):
@@ -116,8 +141,8 @@ def test_version_that_breaks_a_resource_late_in_the_soak(fleet):
     rollout.wait_until(lambda status: "soakStartedAt" in status, "the soak to begin")
 
     fleet.api.patch(fleet.resource, "w0", {"spec": {"size": 2}})
-    rollout.wait_until(lambda status: "soakStartedAt" not in status, "the soak to be broken off")
-    rollout.lose_patience()
+    rollout.wait_for_reason("AwaitingHealth", "Ready is False")
+    rollout.shorten_timeouts()
 
     assert_rolled_back(fleet, rollout, "Unhealthy")
 
@@ -130,11 +155,11 @@ def test_version_that_does_nothing_while_the_old_ready_stands(fleet):
 
     changed = fleet.api.patch(fleet.resource, "w0", {"spec": {"size": 2}})
     assert condition(changed["status"], "Ready")["status"] == "True"
-    rollout.wait_for_flight("Checking", "generation")
-    rollout.lose_patience()
+    rollout.wait_for_unhealthy("generation")
+    rollout.shorten_timeouts()
 
     assert "generation 1" in assert_rolled_back(fleet, rollout, "Unhealthy")
-    wait_for(lambda: not fleet.judge().unreconciled(), "blue to make up for it")
+    wait_for(lambda: not fleet.checker().unreconciled(), "blue to make up for it")
 
 
 def test_version_that_is_never_shown_the_resource(fleet):
@@ -152,7 +177,7 @@ def test_version_that_is_never_shown_the_resource(fleet):
     rollout = fleet.roll_out()
 
     rollout.wait_for_reason("AwaitingHealth", "has not been shown it")
-    rollout.lose_patience()
+    rollout.shorten_timeouts()
 
     assert "not been shown" in assert_rolled_back(fleet, rollout, "Unhealthy")
 
@@ -167,7 +192,7 @@ def test_version_that_crashes_is_rolled_back_without_it(fleet):
     fleet.crash("green")
     rollout.change(waves=waves({"count": 1, "soak": "3s"}))
     rollout.wait_for_reason("AwaitingNewOwner")
-    rollout.lose_patience()
+    rollout.shorten_timeouts()
 
     assert_rolled_back(fleet, rollout, "NewOwnerNotRunning")
     assert KEYS.desired(fleet.get("w1")) is None
@@ -192,7 +217,7 @@ def test_max_unhealthy_lets_a_few_fail(fleet):
     names = fleet.populate(3, green=reconcile)
     fleet.controller()
     rollout = fleet.roll_out(waves=waves(LONG_SOAK), health={"timeout": "6s", "maxUnhealthy": 1})
-    rollout.wait_for_flight("Checking", "Ready is False")
+    rollout.wait_for_unhealthy("Ready is False")
 
     rollout.change(waves=waves(1))
     status = rollout.wait_for_phase("Completed")
@@ -205,8 +230,8 @@ def test_halt_leaves_resources_until_an_abort(fleet):
     fleet.populate(3, green=report(ready=False))
     fleet.controller()
     rollout = fleet.roll_out(waves=waves(LONG_SOAK), onFailure="Halt")
-    rollout.wait_for_flight("Checking", "Ready is False")
-    rollout.lose_patience()
+    rollout.wait_for_unhealthy("Ready is False")
+    rollout.shorten_timeouts()
 
     status = rollout.wait_for_phase("Halted")
     assert fleet.owned_by("green") == {"w0"} and "observedVersion" not in status
@@ -235,7 +260,7 @@ def test_aborted_rollout_restarts_only_on_retry(fleet):
     assert rollout.wait_until(bool, "the drift to be seen")["phase"] == "RolledBack"
     rollout.apply()
     assert rollout.wait_until(bool, "the manifest to be seen")["phase"] == "RolledBack"
-    assert fleet.judge().histories["w0"].owners == ["blue", "green", "blue"]
+    assert fleet.checker().histories["w0"].owners == ["blue", "green", "blue"]
 
     rollout.change(waves=waves())
     rollout.request("Retry")
@@ -342,11 +367,11 @@ def test_returned_is_not_healthy_again(fleet):
     fleet.populate(2, blue=never_lower, green=report(ready=False))
     fleet.controller()
     rollout = fleet.roll_out(waves=waves(LONG_SOAK))
-    rollout.wait_for_flight("Checking", "Ready is False")
+    rollout.wait_for_unhealthy("Ready is False")
     rollout.request("Abort")
 
     rollout.wait_for_reason("AwaitingRecovery", "1 of 1 returned to blue, 0 healthy again")
-    rollout.lose_patience()
+    rollout.shorten_timeouts()
 
     assert_rolled_back(fleet, rollout, "Aborted")
     available = condition(rollout.status, "Available")
@@ -364,7 +389,7 @@ def test_finalizer_of_the_old_version_is_named_and_kept(fleet, sandbox, baton):
     fleet.api.delete(fleet.resource, "w0")
     fleet.controller()
 
-    status = fleet.roll_out(waves=waves()).wait_for_phase("Completed")
+    status = fleet.roll_out(waves=waves()).wait_for_reason("AwaitingDeletion", fleet.key("w0"))
     fleet.api.delete(fleet.resource, "w1")
 
     assert status["counts"]["total"] == 1

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import pytest
 
-from harness.by_hand import WAIT, child, connect, read_head, request_head
 from harness.keys import KEYS
+from harness.raw_requests import WAIT, child, connect, read_head, request_head
 from harness.resources import PODS
 from harness.streams import StreamingNode
 from harness.waiting import wait_for

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import pytest
 
+from harness.cluster import Cluster
 from harness.gateway import Gateway
 from harness.probe import Probe
 from harness.relay import Relay
@@ -157,6 +158,23 @@ def test_a_watch_recovers_from_a_restart_that_dropped_its_history(cluster, sandb
     watch.until("object later")
 
 
+def test_a_watch_lists_again_when_etcd_has_been_restored(sandbox):
+    cluster = Cluster(sandbox)
+    api = cluster.api.within(cluster.create_namespace())
+    api.create(CONFIG_MAPS, "kept")
+    backup = cluster.back_up_etcd()
+    for count in range(300):
+        api.apply(CONFIG_MAPS, {"metadata": {"name": "lost"}, "data": {"count": str(count)}})
+    watch = Probe(sandbox, cluster.admin, "-n", api.namespace).start("--metadata", "watch", "cm")
+    assert watch.until("end") == ["begin", "object kept", "object lost", "end"]
+
+    cluster.restore_etcd(backup)
+
+    assert watch.until("end")[-3:] == ["begin", "object kept", "end"]
+    api.create(CONFIG_MAPS, "later")
+    watch.until("object later")
+
+
 def test_a_silently_dead_connection_is_replaced(cluster, sandbox, api, namespace):
     relay = Relay(sandbox, cluster.port)
     probe = Probe(sandbox, cluster.kubeconfig("admin", server=relay.url), "-n", namespace)
@@ -172,12 +190,11 @@ def test_a_silently_dead_connection_is_replaced(cluster, sandbox, api, namespace
 @pytest.mark.parametrize(
     "answer",
     [
-        lambda it: it.hang_up(),
         lambda it: it.reply(500),
         lambda it: it.stream([]),
         lambda it: it.stream([event("ERROR", EXPIRED)]),
     ],
-    ids=["cut", "error", "empty", "always-expired"],
+    ids=["error", "empty", "always-expired"],
 )
 def test_failed_and_very_short_watches_back_off(gateway, probe, answer):
     def answer_and_close(exchange):
@@ -190,6 +207,18 @@ def test_failed_and_very_short_watches_back_off(gateway, probe, answer):
     # The first try may be repeated at once: a read on a reused connection, or a routine 410.
     gaps = [b.time - a.time for a, b in pairwise(gateway.watches()[1:5])]
     assert all(gap >= least for gap, least in zip(gaps, [0.19, 0.39, 0.79], strict=True)), gaps
+
+
+def test_a_watch_that_is_cut_backs_off_and_checks_its_position_each_time(gateway, probe):
+    def checks():
+        return [seen for seen in gateway.requests if seen.query.get("limit") == "1"]
+
+    answer_watches(gateway, *[lambda it: it.hang_up()] * 100)
+    watch = probe.start("watch", "cm")
+    wait_for(lambda: len(checks()) >= 3, "three checks")
+    gaps = [b.time - a.time for a, b in pairwise(checks()[:3])]
+    assert all(gap >= least for gap, least in zip(gaps, [0.39, 0.79], strict=True)), gaps
+    assert watch.lines().count("begin") == 1
 
 
 def test_odd_events_do_not_hold_up_the_rest(gateway, probe):

@@ -1,7 +1,8 @@
-/* Hidden keys: stripping leaves none and changes nothing else, and an update gets them back. */
+/* Checks that stripping Baton's ownership keys removes them all and changes nothing else, and that
+ * an update gets them back. */
 #include "fuzz.h"
 
-#include "sidecar/hidden.h"
+#include "sidecar/policy/keys.h"
 
 static const char live_object[] =
     "{\"metadata\":{\"name\":\"a\",\"resourceVersion\":\"7\",\"labels\":{\"app\":\"x\","
@@ -41,7 +42,7 @@ static void guard(const struct keys *keys, const char *type, struct span bytes)
     }
     meta_read(span_of(live_object), &live);
     if (body.form == BODY_JSON)
-        buf_add_guarded_update(&out, keys, &body, &(struct marks){ .owner = "blue" }, 7);
+        buf_add_guarded_update(&out, keys, &body, &(struct ownership_keys){ .owner = "blue" }, 7);
     else
         buf_add_guarded_patch(&out, keys, &body, &live);
 

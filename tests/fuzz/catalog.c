@@ -1,11 +1,12 @@
-/* What discovery lists, and a spelling to look up in it. */
+/* Fuzzes the discovery catalog. The input is a name to look up, a newline, and a list of
+ * resources. */
 #include "fuzz.h"
 
-#include "kube/catalog.h"
+#include "kube/discovery/catalog.h"
 
 FUZZ(input)
 {
-    AUTO_FREE char *spelling = next_line(&input);
+    AUTO_FREE char *typed_name = next_line(&input);
     AUTO(catalog_free) struct catalog catalog = { 0 };
     AUTO(vec_free) struct vec collectable = { 0 };
     struct served_version version = { .group = "example.com", .version = "v1" };
@@ -14,7 +15,7 @@ FUZZ(input)
     buf_add_span(&version.resources, input);
     catalog_update(&catalog, &versions);
     buf_free(&version.resources);
-    const struct kind *kind = catalog_resolve(&catalog, spelling, &err);
+    const struct kind *kind = catalog_resolve(&catalog, typed_name, &err);
     REQUIRE(kind ? *kind->plural && !strchr(kind->plural, '/') : *err.message);
     catalog_collectable(&catalog, &collectable);
     VEC_FOREACH (const struct kind *, each, &collectable)
@@ -22,5 +23,5 @@ FUZZ(input)
 
     version.unreadable = true;
     catalog_update(&catalog, &versions);
-    REQUIRE(catalog_resolve(&catalog, spelling, &err) == kind);
+    REQUIRE(catalog_resolve(&catalog, typed_name, &err) == kind);
 }

@@ -1,4 +1,4 @@
-/* What the fuzz targets share. A broken property aborts, as a sanitizer's finding does. */
+/* Helpers for the fuzz targets. A violated property aborts, just as a sanitizer's finding does. */
 #ifndef BATON_TESTS_FUZZ_H
 #define BATON_TESTS_FUZZ_H
 
@@ -10,7 +10,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* The body gets `struct span input`, which has no NUL after it. */
+/* Defines a fuzz target. The function's body receives `struct span input`, which is not followed by
+ * a NUL. */
 #define FUZZ(input)                                              \
     static void fuzz(struct span input);                         \
     int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) \
@@ -30,7 +31,7 @@ static inline char *text_of(struct span span)
     return xstrndup(span.data ? span.data : "", span.size);
 }
 
-/* Cuts a line off the input. To be freed. */
+/* Removes the first line from the input and returns a copy, which the caller frees. */
 static inline char *next_line(struct span *input)
 {
     struct span line;
@@ -38,7 +39,8 @@ static inline char *next_line(struct span *input)
     return text_of(line);
 }
 
-/* JSON such as the API server sends: valid, and with no key twice. Else NULL. */
+/* Parses JSON such as the API server sends, which is valid and has no duplicate keys. Returns NULL
+ * for any other text. */
 static inline json_t *strict_json(struct span text)
 {
     if (!text.data || memchr(text.data, '\0', text.size))

@@ -1,11 +1,11 @@
-/* A kubeconfig is refused with a message, or its entries have their types. It stops short of
- * config_load(), which would open whatever files the input names. */
+/* Checks that a kubeconfig is either rejected with a message or has fields of the right types. The
+ * target does not call config_load(), which would open whatever files the input names. */
 #include "fuzz.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "kube/kubeconfig.h"
+#include "kube/config/kubeconfig.h"
 
 FUZZ(input)
 {

@@ -1,9 +1,9 @@
-/* What is edited into a protobuf object's metadata is what is then read from it. */
+/* Checks that an edit of a protobuf object's metadata can be read back from the result. */
 #include "fuzz.h"
 
 #include "base/scan.h"
-#include "kube/meta.h"
-#include "kube/protobuf.h"
+#include "kube/object/meta.h"
+#include "kube/object/protobuf.h"
 
 FUZZ(input)
 {

@@ -1,9 +1,9 @@
-/* What a registry sends, and the names and logins that lead to it. Nothing is connected to. */
+/* Fuzzes the parsers of registry references, logins and replies. The target opens no connection. */
 #include "fuzz.h"
 
-#include "hosted/artifact.h"
-#include "hosted/location.h"
-#include "hosted/login.h"
+#include "hosted/release/artifact.h"
+#include "oci/location.h"
+#include "oci/login.h"
 
 #define REGISTRY "https://r.example/v2/a"
 
@@ -55,7 +55,8 @@ static void manifest(struct span input)
     REQUIRE(artifact.layers.count <= RELEASE_MAX_FILES && bytes <= RELEASE_MAX_BYTES);
 }
 
-/* C6: what is accepted is of a permitted kind, and names no namespace. */
+/* Checks promise C6: every object of an accepted release has a permitted kind and names no
+ * namespace. */
 static void release_of(struct span input)
 {
     AUTO(release_files_free) struct vec files = { 0 };

@@ -1,8 +1,9 @@
-/* Request paths: the URL that the sidecar forwards means what the one that it judged did. */
+/* Checks that the URL that the sidecar forwards means the same as the URL that the sidecar
+ * evaluated. */
 #include "fuzz.h"
 
-#include "kube/route.h"
-#include "sidecar/body.h"
+#include "kube/object/route.h"
+#include "proxy/body.h"
 
 FUZZ(input)
 {

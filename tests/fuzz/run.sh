@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # run.sh BUILD SECONDS [TARGET...] runs each fuzz target for that long, on one core.
-# What they learn stays in BUILD/corpus for the next run.
+# The inputs that the fuzzers find stay in BUILD/corpus for the next run.
 set -euo pipefail
 here=$(dirname "$0")
 build=$1 seconds=$2

@@ -1,12 +1,12 @@
-/* JSON scanning is safe on any bytes, and agrees with jansson on valid ones. */
+/* Checks that the JSON scanner is safe on any bytes, and agrees with jansson on valid JSON. */
 #include "fuzz.h"
 
 #include "base/scan.h"
-#include "kube/meta.h"
+#include "kube/object/meta.h"
 
-#define MAX_DEPTH 32 /* each level scans its text again */
+#define MAX_DEPTH 32 /* The depth is limited because each level scans its text again. */
 
-/* `tree` is NULL where the text is not valid. */
+/* Compares a scanned value with jansson's `tree`, which is NULL if the text is not valid JSON. */
 static void compare(struct span value, const json_t *tree, int depth)
 {
     size_t count = 0;
@@ -32,7 +32,7 @@ static void compare(struct span value, const json_t *tree, int depth)
     REQUIRE(scan_is_object(value) == json_is_object(tree));
     REQUIRE(!text == !json_is_string(tree) && same(text, json_string_value(tree)));
     REQUIRE(!text || (scan_equals(value, text) && fits == (strlen(text) < sizeof small)));
-    /* Numbers too long to be sure of may give the fallback. */
+    /* scan_integer() may return its fallback for a number of more than 18 characters. */
     REQUIRE(number == json_integer_value(tree) || value.size > 18);
 }
 

@@ -1,7 +1,8 @@
-/* Two selectors joined by a comma select what both do, which is how the sidecar narrows a view. */
+/* Checks that two selectors joined by a comma match exactly the labels that both selectors match.
+ * The sidecar relies on this to narrow a view. */
 #include "fuzz.h"
 
-#include "kube/selector.h"
+#include "kube/object/selector.h"
 
 FUZZ(input)
 {

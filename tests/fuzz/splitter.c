@@ -1,19 +1,20 @@
-/* A reply gives the same items however it is cut into pieces, and they are the list's own. */
+/* Checks that the splitter finds the same items however a reply is cut into pieces, and that
+ * jansson finds those items too. */
 #include "fuzz.h"
 
-#include "kube/splitter.h"
+#include "kube/informer/splitter.h"
 
-#define CEILING 64
+#define LIMIT 64
 
 /* Adds all results to `trace`, and the items to the array `items`. */
 static void split(enum split_shape shape, struct span text, size_t step, struct buf *trace,
                   json_t *items)
 {
-    AUTO(splitter_free) struct splitter splitter = { .shape = shape, .ceiling = CEILING };
+    AUTO(splitter_free) struct splitter splitter = { .shape = shape, .limit = LIMIT };
     for (size_t at = 0; at < text.size; at += step) {
         struct span piece = { text.data + at, MIN(step, text.size - at) }, part;
         for (enum split_result result; (result = splitter_next(&splitter, &piece, &part));) {
-            REQUIRE(result != SPLIT_ITEM || part.size <= CEILING);
+            REQUIRE(result != SPLIT_ITEM || part.size <= LIMIT);
             if (result != SPLIT_FRAME)
                 buf_add_char(trace, (char)result);
             if (result != SPLIT_TOO_BIG)
@@ -21,12 +22,13 @@ static void split(enum split_shape shape, struct span text, size_t step, struct 
             if (result == SPLIT_ITEM)
                 json_array_append_new(items, strict_json(part));
         }
-        REQUIRE(!piece.size && splitter.held.size <= CEILING);
+        REQUIRE(!piece.size && splitter.held.size <= LIMIT);
     }
-    buf_add_char(trace, splitter_at_rest(&splitter) ? '.' : '?');
+    buf_add_char(trace, splitter_is_between_items(&splitter) ? '.' : '?');
 }
 
-/* As the API server writes one: no escape in a key, and objects as items. */
+/* True if the list looks like one from the API server: its keys have no escapes, and its items are
+ * objects. */
 static bool is_plain_list(struct span text, const json_t *list)
 {
     size_t index;
@@ -34,7 +36,7 @@ static bool is_plain_list(struct span text, const json_t *list)
     json_array_foreach (items, index, item)
         if (!json_is_object(item))
             return false;
-    return json_is_array(items) && !json_object_get(list, "rows") && text.size <= CEILING &&
+    return json_is_array(items) && !json_object_get(list, "rows") && text.size <= LIMIT &&
            !span_contains(text, "\\u");
 }
 

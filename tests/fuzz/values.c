@@ -1,11 +1,12 @@
-/* Durations, times, URLs, windows, encodings and claims: what is written reads back. */
+/* Fuzzes the parsers of durations, times, URLs, windows, encodings and claims, and checks that
+ * formatted values parse back. */
 #include "fuzz.h"
 
 #include "base/duration.h"
 #include "base/encode.h"
 #include "handoff/keys.h"
-#include "kube/url.h"
-#include "node/window.h"
+#include "kube/config/url.h"
+#include "runtime/window.h"
 
 static void times(const char *text)
 {
@@ -14,7 +15,7 @@ static void times(const char *text)
         REQUIRE(ms >= 0 && parse_duration(format_duration(ms).text, &again) && again == ms);
         format_age(ms);
     }
-    /* A zone's offset can take a time out of the years that have four digits. */
+    /* A time zone's offset can move a time outside the years that have four digits. */
     const int64_t year_10000 = 253402300800 * SECOND;
     if (parse_time(text, &ms) && ms >= 0 && ms < year_10000)
         REQUIRE(parse_time(format_micro_time(ms).text, &again) && again == ms);
@@ -51,7 +52,7 @@ FUZZ(input)
     times(text);
     address(text);
     encodings(input, text);
-    marks_claimed(&(struct marks){ .desired = "green", .claim = text });
+    ownership_keys_claimed(&(struct ownership_keys){ .desired = "green", .claim = text });
     json_auto_t *window = strict_json(input);
     window_is_open(window, (struct local_time){ (int)(input.size % 7), 600 });
     free(window_describe(window));

@@ -1,10 +1,11 @@
-/* Whatever YAML is read, and any text as a string or a key, is written so that it reads back. */
+/* Checks that written YAML reads back as the same value, both for parsed input and for arbitrary
+ * text used as a key and a string. */
 #include "fuzz.h"
 
-#include "kube/yaml.h"
-#include "kube/yaml_scalar.h"
+#include "yaml/scalar.h"
+#include "yaml/yaml.h"
 
-/* As in kubectl, JSON's 1.0 comes back from YAML as 1. */
+/* Compares two values, but allows JSON's 1.0 to come back from YAML as 1, as it does in kubectl. */
 static bool alike(const json_t *value, const json_t *again)
 {
     if (json_is_real(value))

@@ -18,7 +18,7 @@ def install(sandbox, *flags):
     return list(yaml.safe_load_all(sandbox.baton("install", IMAGE, *flags).stdout))
 
 
-class Rights:
+class AgentRbac:
     """The agent's account, its policy and its CRD, until `sandbox` closes."""
 
     def __init__(self, sandbox, cluster):
@@ -60,15 +60,15 @@ class Host:
     pod, it does not outlive the agent.
     """
 
-    def __init__(self, sandbox, rights):
-        self.sandbox, self.api, self.name = sandbox, rights.api, unique("node")
+    def __init__(self, sandbox, rbac):
+        self.sandbox, self.api, self.name = sandbox, rbac.api, unique("node")
         self.folder = sandbox.path("host")
         self.folder.mkdir()
         self.api.create(NODES, self.name)
         sandbox.callback(self.api.delete, NODES, self.name)
         spec = {"rollout": "all", "action": "Wait"}
         self.api.create(UPDATES, {"metadata": {"name": self.name}, "spec": spec})
-        self.kubeconfig = rights.kubeconfig(sandbox, self.name)
+        self.kubeconfig = rbac.kubeconfig(sandbox, self.name)
         self.flags = [
             "--provider=exec",
             *map(self.command, ("check", "prepare", "apply", "reboot")),
@@ -143,7 +143,7 @@ class Host:
 
         return self.agent.wait_until(reached, f"the status {fields} {saying}")
 
-    def roll_call(self):
+    def ping(self):
         """Returns the status after one more check."""
         call = unique("call")
         self.api.patch(UPDATES, self.name, {"spec": {"rollCall": call}})

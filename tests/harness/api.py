@@ -168,6 +168,7 @@ class Watch:
 
     def __init__(self, connection, reply):
         self.events = []
+        self.news = threading.Event()  # Set by each event, and by the end of the stream.
         self._connection = connection
         self._socket = connection.sock
         if self._socket:
@@ -209,6 +210,8 @@ class Watch:
             for line in reply:
                 if line.endswith(b"\n"):
                     self.events.append(json.loads(line))
+                    self.news.set()
+        self.news.set()
 
 
 def _typed(resource, body):

@@ -38,6 +38,7 @@ class Request:
     completed: float | None  # None while in flight, and for an open watch.
     body: dict | list | None
     response: dict | None
+    source: str | None = None  # The client's address.
 
     @classmethod
     def from_event(cls, event):
@@ -56,6 +57,7 @@ class Request:
             received=_seconds(event["requestReceivedTimestamp"]),
             completed=_seconds(event["stageTimestamp"]) if ended else None,
             body=event.get("requestObject"),
+            source=event["sourceIPs"][-1],
             response=event.get("responseObject"),
         )
 
@@ -120,7 +122,7 @@ class AuditLog:
             for key, request in self._requests.items()
             if request.verb in WRITE_VERBS
             and request.completed is None
-            and request.received > self._cluster.stopped_at
+            and not self._cluster.stop_after(request.received)
             and request.subresource not in ("exec", "attach", "portforward")
         ]
 

@@ -4,6 +4,8 @@ import base64
 import json
 import os
 import secrets
+import shutil
+import signal
 import tempfile
 import time
 
@@ -25,7 +27,7 @@ from .resources import (
 )
 from .waiting import TIMEOUT, wait_for
 
-_EVERYTHING = [
+EVERYTHING = [
     {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]},
     {"nonResourceURLs": ["*"], "verbs": ["*"]},
 ]
@@ -47,18 +49,19 @@ def unique(prefix):
 class Cluster:
     """Runs until `sandbox` closes. `api` and the kubeconfig `admin` have every right."""
 
-    def __init__(self, sandbox, etcd=None, apiserver_flags=()):
+    def __init__(self, sandbox, etcd=None, apiserver_flags=(), port=None):
         self.sandbox = sandbox
         self.authority = Authority(sandbox.path("pki"))
-        self.port = reserve_port()
+        self.port = port or reserve_port()
         self.url = f"https://{LOOPBACK}:{self.port}"
         self.audit_path = sandbox.path("audit.jsonl")
-        self.stopped_at = 0.0
+        self.stops = []  # When the API server was stopped.
         self.admin = self.kubeconfig("admin")
         self.api = Api(self.admin)
         sandbox.callback(self.api.close)
         self.etcd_port = reserve_port()
-        self.etcd = self._start_etcd(etcd or kubernetes_program("etcd"))
+        self._etcd_command = self._prepare_etcd(etcd or kubernetes_program("etcd"))
+        self._run_etcd()
         self._apiserver_command = [*self._prepare_apiserver(), *apiserver_flags]
         self.apiserver = None
         self.start_apiserver()
@@ -82,8 +85,12 @@ class Cluster:
             self.apiserver.kill()
         else:
             self.apiserver.stop()
-        self.stopped_at = time.time()
+        self.stops.append(time.time())
         self.api.close()
+
+    def stop_after(self, moment):
+        """When the API server that ran at that moment was stopped. None if it still runs."""
+        return next((stop for stop in self.stops if stop > moment), None)
 
     def restart_apiserver(self, kill=False):
         self.stop_apiserver(kill)
@@ -97,6 +104,35 @@ class Cluster:
     def compact(self):
         """Drops etcd's history. The API server's watch cache keeps its own until a restart."""
         self._etcd_call("compaction", {"revision": self.revision(), "physical": True})
+
+    def store(self, resource, objects):
+        """Writes custom resources straight into etcd, which is much faster than creating them."""
+
+        def put(obj):
+            place = "/".join(obj["metadata"][field] for field in ("namespace", "name"))
+            key, value = f"/registry/{resource.group}/{resource.plural}/{place}", json.dumps(obj)
+            encoded = (base64.b64encode(text.encode()).decode() for text in (key, value))
+            return {"requestPut": dict(zip(("key", "value"), encoded, strict=True))}
+
+        self._etcd_call("txn", {"success": [put(obj) for obj in objects]})
+
+    def back_up_etcd(self):
+        """Returns a copy of etcd's data, for restore_etcd()."""
+        backup = self.sandbox.path("etcd-backup")
+        self.etcd.popen.send_signal(signal.SIGSTOP)
+        try:
+            return shutil.copytree(self._etcd_data, backup)
+        finally:
+            self.etcd.popen.send_signal(signal.SIGCONT)
+
+    def restore_etcd(self, backup):
+        """Restarts the control plane on the backup, so that resourceVersions go back."""
+        self.stop_apiserver(kill=True)
+        self.etcd.kill()
+        shutil.rmtree(self._etcd_data)
+        shutil.move(backup, self._etcd_data)
+        self._run_etcd()
+        self.start_apiserver()
 
     def audit_log(self):
         """The audit log from now on."""
@@ -128,7 +164,7 @@ class Cluster:
         """The token of a new service account named `user`."""
         namespace = self.create_namespace("user")
         self.api.within(namespace).create(SERVICE_ACCOUNTS, user)
-        self._grant(f"system:serviceaccounts:{namespace}", _EVERYTHING if rules is None else rules)
+        self._grant(f"system:serviceaccounts:{namespace}", EVERYTHING if rules is None else rules)
         path = SERVICE_ACCOUNTS.path(namespace, user, "token")
         return self.api.call("POST", path, {"spec": {}})["status"]["token"]
 
@@ -195,15 +231,16 @@ class Cluster:
         review = {"groups": [group], "nonResourceAttributes": {"path": f"/{name}", "verb": "get"}}
         wait_for(
             lambda: self.api.create(ACCESS_REVIEWS, {"spec": review})["status"]["allowed"],
-            f"the rights of {group} to be in force",
+            f"the permissions of {group} to be in force",
         )
         return group
 
-    def _start_etcd(self, program):
+    def _prepare_etcd(self, program):
         data = self.sandbox.enter_context(tempfile.TemporaryDirectory(dir=self.sandbox.folder))
         clients = f"http://{LOOPBACK}:{self.etcd_port}"
         peers = f"http://{LOOPBACK}:{reserve_port()}"
-        command = [
+        self._etcd_data = data
+        return [
             program,
             f"--data-dir={data}",
             f"--listen-client-urls={clients}",
@@ -214,9 +251,10 @@ class Cluster:
             "--heartbeat-interval=20",
             "--election-timeout=100",
         ]
-        etcd = self.sandbox.start("etcd", command, ETCD_VARIABLES)
-        etcd.wait_until(lambda: loopback_request(self.etcd_port, "/health")[0] == 200, "etcd")
-        return etcd
+
+    def _run_etcd(self):
+        self.etcd = self.sandbox.start("etcd", self._etcd_command, ETCD_VARIABLES)
+        self.etcd.wait_until(lambda: loopback_request(self.etcd_port, "/health")[0] == 200, "etcd")
 
     def _etcd_call(self, method, body):
         status, text = loopback_request(self.etcd_port, f"/v3/kv/{method}", json.dumps(body))

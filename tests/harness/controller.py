@@ -1,4 +1,4 @@
-"""What `baton install` prints, applied, and `baton controller` running with those rights."""
+"""What `baton install` prints, applied, and `baton controller` running with those permissions."""
 
 import yaml
 
@@ -16,7 +16,7 @@ LEASE = "baton"
 class Installation:
     """Lasts until `sandbox` closes. Its names are fixed, so a cluster has room for one.
 
-    `resources` are the operators' kinds, on which the controller is to have rights.
+    `resources` are the operators' kinds, on which the controller is to have permissions.
     """
 
     def __init__(self, sandbox, cluster, parts, resources=()):
@@ -74,7 +74,7 @@ class Installation:
         review = {"spec": {"user": self.user, "resourceAttributes": attributes}}
         aggregator.wait_until(
             lambda: self.api.create(ACCESS_REVIEWS, review)["status"]["allowed"],
-            f"the controller's rights on {resource}",
+            f"the controller's permissions on {resource}",
         )
 
     def _remove(self, sandbox, manifests):

@@ -26,6 +26,13 @@ def start_controller_manager(
     return sandbox.start(f"controller-manager-{release}", [*command, *_COMMON, *election, *flags])
 
 
+def previewed_controller_manager(controllers):
+    """The words after `baton preview --`. This program takes its kubeconfig only from a flag."""
+    program = kubernetes_program("kube-controller-manager")
+    flags = [f"--controllers={','.join(controllers)}", *_COMMON]
+    return ["sh", "-c", 'exec "$0" --kubeconfig="$KUBECONFIG" "$@"', program, *flags]
+
+
 def start_scheduler(sandbox, kubeconfig, *flags):
     command = [kubernetes_program("kube-scheduler"), f"--kubeconfig={kubeconfig}"]
     return sandbox.start("scheduler", [*command, *_COMMON, "--leader-elect=false", *flags])

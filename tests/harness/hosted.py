@@ -37,7 +37,7 @@ def tiny(tag):
     }
 
 
-class Hosting:
+class HostedEnv:
     """A controller that allows `planes/` of a registry, and the clusters of one namespace."""
 
     def __init__(self, sandbox, installation, api, audit, registry):
@@ -50,6 +50,7 @@ class Hosting:
     def start_controller(self, allowed=None, **options):
         allowed = [f"{self.registry.host}/planes"] if allowed is None else allowed
         flags = [f"--release-repository={each}" for each in allowed]
+        flags.append("--image=example.com/baton:test")
         self.controller = Controller(self.sandbox, self.installation, flags=flags, **options)
 
     def kill_controller(self):
@@ -117,7 +118,7 @@ class Hosted:
         return [(entry["version"], entry["state"]) for entry in entries]
 
     def is_complete(self):
-        """As `baton wait` judges."""
+        """Applies the same rule as `baton wait`."""
         status = self.status()
         available = {"type": "Available", "status": "True"}.items()
         return any(available <= c.items() for c in status.get("conditions", [])) and status.get(
@@ -142,7 +143,7 @@ class Hosted:
         self.until(lambda: self.condition("Degraded").get("reason") == reason, reason)
         return self.condition("Degraded")["message"]
 
-    def wait_saying(self, words):
+    def wait_for_message(self, words):
         self.until(lambda: words in self.condition("Progressing").get("message", ""), words)
 
     def tag(self, resource, name):

@@ -1,4 +1,4 @@
-"""Kinds in two API groups, their GroupMigrations, and a judge of what became of the children."""
+"""Kinds in two API groups, their GroupMigrations, and a check of what became of the children."""
 
 from .cluster import unique
 from .controller import ACCOUNT, Controller
@@ -38,7 +38,7 @@ def obstacles(status):
     }
 
 
-def is_chore(request):
+def is_housekeeping(request):
     return request.resource.partition(".")[0] in ("leases", "events", "selfsubjectaccessreviews")
 
 
@@ -46,7 +46,7 @@ def migration_spec(old, new, **spec):
     def side(kind):
         return {"group": kind.group, "version": kind.version, "kind": kind.kind}
 
-    return {"from": side(old), "to": side(new)} | spec
+    return {"from": side(old), "to": side(new), "newOperatorStopped": True} | spec
 
 
 class Move:
@@ -142,7 +142,9 @@ class Move:
 
     def writes(self, **fields):
         """The controller's, without its chores."""
-        return [each for each in self.audit.writes(user=ACCOUNT, **fields) if not is_chore(each)]
+        return [
+            each for each in self.audit.writes(user=ACCOUNT, **fields) if not is_housekeeping(each)
+        ]
 
     def check_children(self, children):
         """M1, at every write since the children and their owners were created."""

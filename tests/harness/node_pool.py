@@ -22,11 +22,18 @@ from .waiting import TIMEOUT, wait_for
 NODE_ROLLOUTS = Resource("baton.dev", "v1alpha1", "noderollouts", "NodeRollout", False)
 NODE_UPDATES = Resource("baton.dev", "v1alpha1", "nodeupdates", "NodeUpdate", False)
 SENTINEL = "/run/reboot-required"
+VERSION = "/var/version"
 
 _IMAGE = "example.com/baton:test"
 _AGENT_FLAGS = {
     "sentinel": [f"--reboot-command=touch {HOST_ROOT}{REBOOT_REQUEST}"],
     "bottlerocket": [],
+    # The host's version is the content of one file.
+    "exec": [
+        f'--check-command=[ "$(cat {HOST_ROOT}{VERSION})" = "$BATON_TARGET_VERSION" ] || exit 100',
+        f"--apply-command=echo $BATON_TARGET_VERSION >{HOST_ROOT}{VERSION}",
+        f"--reboot-command=touch {HOST_ROOT}{REBOOT_REQUEST}",
+    ],
 }
 _TIMINGS = ["--lease-duration=6s", "--write-timeout=2s"]
 # Owners come before what they would make again.
@@ -41,7 +48,7 @@ _WORKLOADS = (
 
 
 class ControlPlane:
-    """The part `node`, the agent's rights, the scheduler and the controllers of workloads."""
+    """The part `node`, the agent's permissions, the scheduler and the controllers of workloads."""
 
     def __init__(self, sandbox, cluster):
         self.cluster = cluster
@@ -49,12 +56,12 @@ class ControlPlane:
         sandbox.callback(self.remove_workloads)
         start_scheduler(sandbox, cluster.admin)
         self.installation = Installation(sandbox, cluster, "node")
-        rights = yaml.safe_dump_all(
+        rbac = yaml.safe_dump_all(
             obj
             for obj in self.manifests("sentinel")
             if obj["metadata"]["name"] == "baton-agent" and obj["kind"] != DAEMON_SETS.kind
         )
-        options = {"input": rights, "kubeconfig": cluster.admin}
+        options = {"input": rbac, "kubeconfig": cluster.admin}
         sandbox.callback(sandbox.kubectl, "delete", "--wait=false", "-f-", **options)
         sandbox.kubectl("apply", "--server-side", "-f-", **options)
         self.remove_workloads()

@@ -169,8 +169,10 @@ def _small_crd():
         return {"type": "object", "properties": properties}
 
     stamped = conditions("lastTransitionTime")
+    names = {"type": "array", "items": {"type": "string"}}
     schema = holding(
-        spec=holding(conditions=stamped, overrides=conditions()), status=holding(conditions=stamped)
+        spec=holding(conditions=stamped, overrides=conditions(), deployments=names),
+        status=holding(conditions=stamped),
     )
     version = {"name": "v2", "served": True, "storage": True, "subresources": {"status": {}}}
     spec = {

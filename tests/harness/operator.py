@@ -22,9 +22,9 @@ class Operator:
 
     def __init__(
         self, sandbox, kubeconfig, namespace, resource, *,
-        version="1", on_start=(), reconcile=(), on_gone=(), retry=False,
+        version="1", on_start=(), reconcile=(), on_gone=(), retry=False, client=Api,
     ):  # fmt: skip
-        self.api = Api(kubeconfig, namespace)
+        self.api = client(kubeconfig, namespace)
         self.resource = resource
         self.version = version
         self.cache = {}  # By namespace and name.

@@ -88,7 +88,7 @@ class Process:
         finally:
             self.kill()
 
-    def check_sound(self):
+    def assert_no_crash(self):
         """Fails if the process has crashed or a sanitizer has reported on it."""
         output = self.output()
         if report := _SANITIZER_REPORT.search(output):

@@ -24,7 +24,7 @@ def kubernetes_program(name, release="current"):
 
 
 def tool(name):
-    """helm or promtool, installed on first use."""
+    """helm, prometheus or promtool, installed on first use."""
     path = CACHE / "tools" / name
     if not path.exists():
         subprocess.run([ROOT / "scripts/install-kubernetes.sh", "tools"], check=True)

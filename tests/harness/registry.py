@@ -117,6 +117,7 @@ class Repository:
     blobs: dict = field(default_factory=dict)
     hang: bool = False  # requests get no answer until this is unset
     status: int | None = None  # the answer to everything
+    retry_after: str | None = None  # goes with `status`
     corrupt: bool = False  # blobs have a byte changed
     claimed_digest: str | None = None  # a manifest's Docker-Content-Digest; "" leaves it out
     login: tuple | None = None  # is demanded: by Basic, or with `token` for the token
@@ -125,7 +126,7 @@ class Repository:
     redirect: str | None = None  # blobs are at this "http://HOST:PORT"
 
 
-class OddRegistry:
+class FaultyRegistry:
     """Serves pulls only. `registry["team/app"]` is a Repository; `requests` has all that came."""
 
     def __init__(self):
@@ -198,7 +199,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         registry, url = self.server.registry, urlsplit(self.path)
-        request = Request("GET", url.path, parse_qs(url.query), self.headers["Authorization"])
+        query, authorization = parse_qs(url.query), self.headers["Authorization"]
+        request = Request(self.command, url.path, query, authorization)
         registry.requests.append(request)
         answer = self._token if url.path == "/token" else self._content
         status, headers, body = answer(registry, request)
@@ -207,7 +209,11 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in (headers | {"Content-Length": len(body)}).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def do_HEAD(self):
+        self.do_GET()
 
     def _token(self, registry, request):
         if registry.token_redirect:
@@ -223,7 +229,8 @@ class _Handler(BaseHTTPRequestHandler):
         while repository.hang and not registry.closing.wait(0.02):
             pass
         if repository.status:
-            return repository.status, {}, b""
+            wait = {"Retry-After": repository.retry_after} if repository.retry_after else {}
+            return repository.status, wait, b""
         if challenge := _challenge(registry, repository, request.authorization):
             return 401, {"WWW-Authenticate": challenge}, b""
         if kind == "blobs" and repository.redirect:

@@ -62,7 +62,7 @@ class Relay:
         self._delay = seconds
 
     def restore(self):
-        """Mends the network. What a black hole held back is now delivered, late."""
+        """Restores the network. What a black hole held back is now delivered, late."""
         self._cut = False
         self._delay = 0.0
         self._flowing.set()

@@ -2,10 +2,10 @@
 
 from .cluster import unique
 from .controller import ACCOUNT, Controller
+from .handoff_env import HandoffEnv
 from .keys import KEYS
 from .operator import report
 from .resources import EVENTS, LEASES, Resource
-from .stage import Stage
 from .waiting import wait_for
 
 ROLLOUTS = Resource("baton.dev", "v1alpha1", "operatorrollouts", "OperatorRollout", False)
@@ -36,9 +36,9 @@ class Rollout:
     def change(self, **spec):
         self._api.patch(ROLLOUTS, self.name, {"spec": spec})
 
-    def lose_patience(self):
+    def shorten_timeouts(self):
         """Lets the present waits run out, once a test has seen the one that it is about."""
-        self.change(health={"timeout": "1s"})
+        self.change(health={"timeout": "1s", "tolerance": "1s"})
 
     def request(self, what):
         return self._api.patch(ROLLOUTS, self.name, {"status": {"request": what}}, "status")
@@ -87,6 +87,16 @@ class Rollout:
 
         return found(self.wait_until(found, f"a resource to be {state} {text}"))[0]
 
+    def wait_for_unhealthy(self, text):
+        """Returns the resource that is unhealthy for that reason, before or after it settled."""
+
+        def found(status):
+            entries = {flight["resource"]: flight for flight in status.get("inFlight", [])}
+            entries |= status.get("unhealthyPeriods", {})
+            return [name for name, entry in entries.items() if text in entry.get("message", "")]
+
+        return found(self.wait_until(found, f"a resource to be unhealthy: {text}"))[0]
+
     def events(self):
         """Each as (type, reason)."""
         selector = f"involvedObject.name={self.name}"
@@ -94,7 +104,7 @@ class Rollout:
         return {(event["type"], event["reason"]) for event in events}
 
 
-class Fleet(Stage):
+class Fleet(HandoffEnv):
     """A stage on which rollouts are played. A soak ends at a renewal, so Leases are short."""
 
     def __init__(self, sandbox, installation, namespace, resource):
@@ -141,6 +151,9 @@ class Fleet(Stage):
             "to": "green",
             "waves": waves(1),
         }
+        # With no time to settle, a race decides which of the two limits applies.
+        health = spec.pop("health", {})
+        spec["health"] = {"settle": "0s", "tolerance": health.get("timeout", "10m")} | health
         return {"metadata": {"name": unique("rollout")}, "spec": defaults | spec}
 
     def roll_out(self, **spec):
@@ -170,11 +183,11 @@ class Fleet(Stage):
 
     def exposed(self, owner_id="green"):
         """The resources that were ever that owner's, by the audit log."""
-        return {name for name, h in self.judge().histories.items() if owner_id in h.owners}
+        return {name for name, h in self.checker().histories.items() if owner_id in h.owners}
 
     def peak_in_flight(self):
         """The most resources at once that were moving, or green's and not Ready."""
-        versions = [write for h in self.judge().histories.values() for write in h.versions]
+        versions = [write for h in self.checker().histories.values() for write in h.versions]
         in_flight, peak, statuses = set(), 0, {}
         for write in sorted(versions, key=lambda write: write.version):
             owner, desired = KEYS.owner(write.object), KEYS.desired(write.object)

@@ -44,7 +44,7 @@ class Sandbox(ExitStack):
         """Starts a process. At the end it is killed or, if `graceful`, must obey SIGTERM."""
         process = Process(name, argv, self.path(f"{name}.log"), self.environment(env), **popen)
         self.processes.append(process)
-        self.callback(process.check_sound)
+        self.callback(process.assert_no_crash)
         self.callback(process.stop if graceful else process.kill)
         return process
 
@@ -59,7 +59,7 @@ class Sandbox(ExitStack):
             )
         finally:
             process.kill()
-        process.check_sound()
+        process.assert_no_crash()
         result = subprocess.CompletedProcess(
             argv, process.wait(), (stdout or b"").decode(errors="replace"), process.output()
         )

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from .api import CONNECTION_ERRORS, ApiError
 from .controllers import start_controller_manager
-from .judge import Judge
+from .handoff_checker import HandoffChecker
 from .keys import KEYS
 from .resources import DEPLOYMENTS, REPLICA_SETS
 from .sidecar import Sidecar
@@ -115,8 +115,10 @@ class Scenario:
     def churn(self, names, rate, leaving=None):
         return self._sandbox.enter_context(Churn(self.api, self.keys, names, rate, leaving))
 
-    def judge(self):
-        return Judge(self.audit, DEPLOYMENTS, self._namespace, keys=self.keys, shared=self._shared)
+    def checker(self):
+        return HandoffChecker(
+            self.audit, DEPLOYMENTS, self._namespace, keys=self.keys, shared=self._shared
+        )
 
     def _start_operator(self, owner_id, kubeconfig, election_namespace):
         log = self._cluster.audit_log()

@@ -12,16 +12,19 @@ class Sidecar:
     """Serves `resources` of one namespace, which also has its Leases, to the owner `owner_id`.
 
     It reaches the cluster as the user `owner_id`, unless `upstream` is another kubeconfig.
-    Other keywords are flags: `quiet_period="1s"`; a list repeats a flag, True gives it bare and
-    None leaves it out.
+    `env` has more variables. Other keywords are flags: `quiet_period="1s"`; a list repeats a flag,
+    True gives it bare and None leaves it out.
     """
 
-    def __init__(self, sandbox, cluster, namespace, owner_id, resources, upstream=None, **flags):
+    def __init__(
+        self, sandbox, cluster, namespace, owner_id, resources, upstream=None, env=None, **flags
+    ):
         self.owner_id = owner_id
         self.kubeconfig = sandbox.path(f"sidecar-{owner_id}.kubeconfig")
         self.metrics_port = reserve_port()
         self._sandbox = sandbox
         self._namespace = namespace
+        self._env = env
         defaults = {
             "kubeconfig": upstream or cluster.kubeconfig(owner_id),
             "operator": "test",
@@ -45,7 +48,12 @@ class Sidecar:
     def start(self):
         """Starts it, or after a stop starts it again, and waits until it serves."""
         self.process = self._sandbox.start_baton(
-            "sidecar", "-n", self._namespace, *_argv(self.flags), name=f"sidecar-{self.owner_id}"
+            "sidecar",
+            "-n",
+            self._namespace,
+            *_argv(self.flags),
+            name=f"sidecar-{self.owner_id}",
+            env=self._env,
         )
         self.process.wait_until(
             lambda: self.kubeconfig.exists() and self.ready(), f"sidecar {self.owner_id} to serve"

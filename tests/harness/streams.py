@@ -5,9 +5,9 @@ import socketserver
 import threading
 from contextlib import suppress
 
-from .by_hand import read_head
 from .cluster import unique
 from .ports import LOOPBACK
+from .raw_requests import read_head
 from .resources import PODS, Resource
 
 NODES = Resource("", "v1", "nodes", "Node", False)

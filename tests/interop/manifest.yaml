@@ -41,8 +41,6 @@ spec:
       labels: {app: widgets}
     spec:
       serviceAccountName: VERSION
-      # The test gives its containers no network of their own.
-      hostNetwork: true
       containers:
       - name: manager
         image: example.com/operator:VERSION

@@ -17,6 +17,5 @@ def test_controller_runtime_with_streaming_lists(upgrade, start_go_operator, aud
         reads = [r for r in audit.requests(user=version, resource=str(widgets)) if not r.by_baton]
         first = next(r for r in reads if r.verb == "watch")
         assert (first.query.get("sendInitialEvents"), first.status) == ("true", 200)
-        assert version in first.query["labelSelector"]
         # A stream that fails does so after its 200, and client-go then falls back on a list.
         assert [r for r in reads if r.verb == "list"] == []

@@ -1,7 +1,7 @@
-"""The upgrade that every operator goes through, judged from the audit log."""
+"""The upgrade that every operator goes through, checked from the audit log."""
 
-from harness.judge import Judge
-from harness.resources import CONFIG_MAPS, LEASES, SECRETS
+from harness.handoff_checker import HandoffChecker
+from harness.resources import CONFIG_MAPS, LEASES, PODS, SECRETS
 from harness.waiting import wait_for
 
 
@@ -43,13 +43,13 @@ class Upgrade:
         self._resize("late", "returns")
         self._create("new")
         self._await_reconciled("green", "late", "returns", "new")
-        deletes = self._judge().deletes()
+        deletes = _deletes(self._checker())
         assert deletes == [], deletes
 
         # Blue added this finalizer, and green must be allowed to see it through.
         self._api.delete(self._widgets, "late")
         wait_for(lambda: not self._api.find(self._widgets, "late"), "the finalizer to be removed")
-        self._check(self._judge())
+        self._check(self._checker())
 
     def leaders(self):
         """The holder of each election Lease."""
@@ -59,12 +59,12 @@ class Upgrade:
             if lease["metadata"]["name"].startswith("widget-leader")
         }
 
-    def _check(self, judge):
+    def _check(self, checker):
         found = {
-            "writers": {name: history.writers for name, history in judge.histories.items()},
-            "overlaps": judge.overlaps(),
-            "keys on children": judge.keys_on_children(),
-            "deletes": [(w.user, w.request.resource, w.request.name) for w in judge.deletes()],
+            "writers": {name: history.writers for name, history in checker.histories.items()},
+            "overlaps": checker.overlaps(),
+            "keys on children": checker.keys_on_children(),
+            "deletes": _deletes(checker),
         }
         assert found == {
             "writers": {
@@ -78,11 +78,11 @@ class Upgrade:
             "deletes": [("green", "secrets", "late")],
         }, found
 
-    def _judge(self):
+    def _checker(self):
         def tie(obj):
             return (obj["metadata"].get("labels") or {}).get("widget")
 
-        return Judge(self._audit, self._widgets, self._api.namespace, tie=tie)
+        return HandoffChecker(self._audit, self._widgets, self._api.namespace, tie=tie)
 
     def _create(self, name):
         self._sizes[name] = 1
@@ -111,3 +111,12 @@ class Upgrade:
             return version is None or versions == {version}
 
         wait_for(lambda: all(map(reconciled, names)), f"{version} to reconcile {names}")
+
+
+def _deletes(checker):
+    """A sidecar restarts its operator by deleting its own pod, which is left out."""
+    return [
+        (write.user, write.request.resource, write.request.name)
+        for write in checker.deletes()
+        if not (write.request.by_baton and write.request.resource == str(PODS))
+    ]

@@ -2,8 +2,8 @@
 
 import re
 
-from harness.by_hand import WAIT
 from harness.programs import tool
+from harness.raw_requests import WAIT
 from harness.scenario import Scenario
 
 
@@ -13,7 +13,15 @@ def test_control_file_names_what_the_programs_link(sandbox, deb):
 
     assert sandbox.baton("version").stdout == f"{field('Package')} {field('Version')}\n"
     depends = field("Depends")
-    for library in ("libc6", "libcurl4", "libevent-core", "libjansson4", "libssl3", "libyaml-0"):
+    for library in (
+        "libc6",
+        "libcurl4",
+        "libevent-core",
+        "libjansson4",
+        "libnghttp2",
+        "libssl3",
+        "libyaml-0",
+    ):
         assert library in depends
     assert "libbaton 0 baton (>= " in sandbox.run(["dpkg-deb", "--info", deb, "shlibs"]).stdout
 
@@ -42,7 +50,7 @@ def test_manual_has_all_that_help_has(sandbox, usr):
     assert sandbox.run(["man", "kubectl-baton"], env).stdout == page.stdout
 
     sections = [" ".join(each.split()) for each in re.split(r"\n   (?=baton )", page.stdout)[1:]]
-    commands = re.findall(r"^  (\w+(?: \w+)?)   ", sandbox.baton("help").stdout, re.MULTILINE)
+    commands = re.findall(r"^  ([\w-]+(?: [\w-]+)?)   ", sandbox.baton("help").stdout, re.MULTILINE)
     assert "handoff" in commands
     for command, section in zip(commands, sections, strict=True):
         for line in sandbox.baton("help", *command.split()).stdout.splitlines():
@@ -62,9 +70,9 @@ def test_kubectl_plugin_hands_off_between_real_controllers(sandbox, cluster, nam
     kubectl("scale", "deployments", "--all", "--replicas=2")
     scenario.settle()
 
-    judge = scenario.judge()
-    assert [judge.histories[name].writers for name in names] == [["blue", "green"]] * 3
-    assert judge.overlaps() == {}
+    checker = scenario.checker()
+    assert [checker.histories[name].writers for name in names] == [["blue", "green"]] * 3
+    assert checker.overlaps() == {}
 
 
 def test_the_chart_renders_from_the_package(sandbox, usr):

@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from harness.api import ApiError
-from harness.by_hand import WAIT, child
+from harness.raw_requests import WAIT, child
 from harness.registry import Registry, digest_of
 from harness.resources import SECRETS
 from harness.sandbox import Sandbox
@@ -61,8 +61,9 @@ class Container(Sandbox):
     def confined(self, *argv):
         return [sys.executable, "-I", CONFINE, self.root, self.config["User"], *argv]
 
-    def start_baton(self, *args, name):
-        return self.start(name, self.confined(*self.config["Entrypoint"], *args), graceful=True)
+    def start_baton(self, *args, name, **options):
+        argv = self.confined(*self.config["Entrypoint"], *args)
+        return self.start(name, argv, graceful=True, **options)
 
 
 @pytest.fixture

@@ -7,14 +7,14 @@
  *   namespace
  *   calls                for each "METHOD PATH [BODY]" of standard input: "STATUS sent|unsent TEXT"
  *   burst COUNT PATH     that many calls at once; each may_send cancels and starts others
- *   refuse PATH          a POST whose may_send says no
+ *   refuse PATH          a POST whose may_send returns false
  *   sip PATH             streams the body, pausing after each piece, and prints its size
- *   stall PATH           pauses at the head for good
+ *   stall PATH           pauses after the headers, and never resumes
  *   dial PATH SIZE       upgrades, writes SIZE bytes, and copies the answer, pausing as it goes
- *   resolve SPELLING...
+ *   resolve RESOURCE...
  *   owner APIVERSION KIND
  *   list RESOURCE
- *   watch RESOURCE       until standard input ends; its lines are "relist" and "state" */
+ *   watch RESOURCE       runs until standard input ends, which takes "relist" and "state" */
 #include <getopt.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -25,16 +25,16 @@
 #include "base/loop.h"
 #include "base/scan.h"
 #include "base/text.h"
-#include "kube/dial.h"
-#include "kube/discovery.h"
-#include "kube/watch.h"
+#include "kube/client/dial.h"
+#include "kube/discovery/discovery.h"
+#include "kube/informer/watch.h"
 
 struct probe {
     struct kube *kube;
     struct discovery *discovery;
     struct kube_request request;
     struct watch_options watching;
-    struct kube_call *call, *victim;
+    struct kube_call *call, *to_cancel;
     struct kube_stream *stream;
     struct watch *watch;
     struct timer *resume;
@@ -95,27 +95,28 @@ static int run_calls(struct probe *probe, size_t count, const struct kube_handle
 static bool cancel_self(void *arg)
 {
     struct probe *probe = arg;
-    kube_cancel(take(&probe->victim));
+    kube_cancel(take(&probe->to_cancel));
     return true;
 }
 
-static void never(const struct kube_reply *reply UNUSED, void *arg UNUSED)
+static void unexpected_done(const struct kube_reply *reply UNUSED, void *arg UNUSED)
 {
     abort();
 }
 
-static bool meddle(void *arg)
+static bool cancel_and_start_another(void *arg)
 {
-    static const struct kube_handler doomed = { .may_send = cancel_self, .done = never };
+    static const struct kube_handler cancelled = { .may_send = cancel_self,
+                                                   .done = unexpected_done };
     struct probe *probe = arg;
-    kube_cancel(probe->victim);
-    probe->victim =
-        kube_send(probe->kube, &(struct kube_request){ .path = "/cancelled" }, &doomed, probe);
-    kube_pause(probe->victim, true);
+    kube_cancel(probe->to_cancel);
+    probe->to_cancel =
+        kube_send(probe->kube, &(struct kube_request){ .path = "/cancelled" }, &cancelled, probe);
+    kube_pause(probe->to_cancel, true);
     return true;
 }
 
-static bool say_no(void *arg UNUSED)
+static bool deny_sending(void *arg UNUSED)
 {
     return false;
 }
@@ -133,7 +134,7 @@ static void on_resume(void *arg)
     set_paused(arg, false);
 }
 
-static bool stream_it(const struct kube_reply *reply UNUSED, void *arg UNUSED)
+static bool accept_streaming(const struct kube_reply *reply UNUSED, void *arg UNUSED)
 {
     return true;
 }
@@ -144,7 +145,7 @@ static bool stall(const struct kube_reply *reply UNUSED, void *arg)
     return true;
 }
 
-static void sip(struct span piece, void *arg)
+static void read_and_pause(struct span piece, void *arg)
 {
     struct probe *probe = arg;
     probe->received += piece.size;
@@ -154,7 +155,7 @@ static void sip(struct span piece, void *arg)
     timer_after(probe->resume, 0);
 }
 
-static void on_sipped(const struct kube_reply *reply, void *arg)
+static void on_streamed(const struct kube_reply *reply, void *arg)
 {
     struct probe *probe = arg;
     probe->call = NULL;
@@ -183,7 +184,7 @@ static void on_closed(const char *failure, void *arg)
 
 static int dial(struct probe *probe, const char *size)
 {
-    struct kube_stream_handler handler = { NULL, sip, write_more, on_closed };
+    struct kube_stream_handler handler = { NULL, read_and_pause, write_more, on_closed, NULL };
     probe->to_write = strtoul(size, NULL, 10);
     probe->stream = kube_dial(probe->kube, &probe->request, &handler, probe);
     loop_run_until(kube_loop(probe->kube), &probe->done);
@@ -233,7 +234,7 @@ static void on_input(evutil_socket_t fd, short what UNUSED, void *arg)
                watch_position(probe->watch));
 }
 
-static int follow(struct probe *probe, const char *resource, bool once)
+static int list_or_watch(struct probe *probe, const char *resource, bool once)
 {
     static const struct watch_handler handler = { on_list_begin, on_object, on_list_end, on_failed,
                                                   NULL };
@@ -256,7 +257,7 @@ static int run_with_discovery(struct probe *probe, const char *command, char **w
     if (discovery_load(probe->discovery, &probe->err) < 0)
         return -1;
     if (same(command, "list") || same(command, "watch"))
-        return follow(probe, words[0], same(command, "list"));
+        return list_or_watch(probe, words[0], same(command, "list"));
     if (same(command, "owner")) {
         error_set(&probe->err, "no such kind");
         return print_kind(discovery_by_kind(probe->discovery, words[0], words[1]));
@@ -279,17 +280,22 @@ static int run(struct probe *probe, const char *command, char **words)
     if (same(command, "dial"))
         return dial(probe, words[1]);
     if (same(command, "sip"))
-        return run_calls(probe, 1, &(struct kube_handler){ NULL, stream_it, sip, on_sipped });
+        return run_calls(
+            probe, 1,
+            &(struct kube_handler){ NULL, accept_streaming, read_and_pause, on_streamed });
     if (same(command, "stall"))
-        return run_calls(probe, 1, &(struct kube_handler){ NULL, stall, sip, on_sipped });
+        return run_calls(probe, 1,
+                         &(struct kube_handler){ NULL, stall, read_and_pause, on_streamed });
     if (same(command, "refuse")) {
         probe->request.method = "POST";
-        return run_calls(probe, 1, &(struct kube_handler){ .may_send = say_no, .done = on_done });
+        return run_calls(probe, 1,
+                         &(struct kube_handler){ .may_send = deny_sending, .done = on_done });
     }
     if (same(command, "burst")) {
         probe->request.path = words[1];
-        return run_calls(probe, strtoul(words[0], NULL, 10),
-                         &(struct kube_handler){ .may_send = meddle, .done = on_done });
+        return run_calls(
+            probe, strtoul(words[0], NULL, 10),
+            &(struct kube_handler){ .may_send = cancel_and_start_another, .done = on_done });
     }
     return run_with_discovery(probe, command, words);
 }
@@ -342,6 +348,6 @@ int main(int argc, char **argv)
     discovery_free(probe.discovery);
     kube_close(probe.kube);
     loop_free(loop);
-    /* Not 1, which is how a sanitizer exits. */
+    /* A failure exits with 3, because a sanitizer exits with 1. */
     return result < 0 ? 3 : 0;
 }

@@ -1,47 +1,53 @@
-/* A simulated cluster for plan_nodes(): JSON objects with versions, agents, and the controller's
- * ReplicaSet. Each pass gets only what is stored, so every step is also a recovery from a crash. */
+/* A simulated cluster for plan_nodes(), with versioned JSON objects, agents and the controller's
+ * ReplicaSet. Each pass gets only what is stored, so every pass also tests recovery from a crash.
+ * The simulation asserts that a node is cordoned and drained when it reboots, that every write has
+ * a precondition, and that the leading controller is never evicted. */
 #ifndef BATON_TESTS_NODE_FLEET_H
 #define BATON_TESTS_NODE_FLEET_H
 
 #include "unit.h"
 
 #include "base/duration.h"
-#include "node/plan.h"
-#include "node/window.h"
+#include "node/controller/plan.h"
+#include "runtime/window.h"
 
 #define SATURDAY_NOON 1767441600000
 #define MAX_MACHINES 8
 
-enum { NODES, RECORDS, PODS, STORES };
+enum { NODES, UPDATES, PODS, STORES };
 
-/* What the API server does not see of a node. */
+/* The state of a host that the API server does not see. */
 struct machine {
     char name[2];
     int reboots;
-    int64_t back_at, reboot_takes; /* the first is 0 while it is up */
-    bool current, silent, rolls_back, holds_back, kubelet_lags;
+    int64_t back_at, reboot_takes; /* `back_at` is 0 while the host is up. */
+    bool current, silent, rolls_back, delays_update, kubelet_lags, apply_fails;
 };
 
 struct fleet {
-    json_t *object, *stores[STORES], *seen[STORES]; /* the last two by name */
+    /* `stores` is the API server's state, and `seen` is the controller's cached copy. Each maps
+     * names to objects. */
+    json_t *object, *stores[STORES], *seen[STORES];
     struct machine machines[MAX_MACHINES];
     int size, most_down, moves, evictions;
     int64_t wall, version;
-    unsigned chance; /* of which writes are lost, and which views lag */
-    const char *self, *eviction_refusal, *list_refusal;
+    /* chooses which writes are lost and which caches lag; 0 for no faults */
+    unsigned fault_seed;
+    const char *self, *eviction_refusal, *list_refusal, *busy_elsewhere;
     bool full, slow_pods;
+    struct check_results checks;
     struct map failures;
-    struct buf order; /* of reboots */
+    struct buf order; /* the names of the nodes, in the order in which they rebooted */
 };
 
-static bool sometimes(struct fleet *fleet)
+static inline bool inject_fault(struct fleet *fleet)
 {
-    fleet->chance = fleet->chance ? fleet->chance * 1103515245U + 12345U : 0;
-    return (fleet->chance >> 16) % 3 == 1;
+    fleet->fault_seed = fleet->fault_seed ? fleet->fault_seed * 1103515245U + 12345U : 0;
+    return (fleet->fault_seed >> 16) % 3 == 1;
 }
 
-/* JSON with ' for ". */
-static json_t *PRINTF(1, 2) parse(const char *template, ...)
+/* Parses JSON that is written with single quotes in place of double quotes. */
+static inline json_t *PRINTF(1, 2) parse(const char *template, ...)
 {
     va_list arguments;
     va_start(arguments, template);
@@ -54,7 +60,7 @@ static json_t *PRINTF(1, 2) parse(const char *template, ...)
     return value;
 }
 
-static void merge(json_t *target, json_t *patch)
+static inline void merge(json_t *target, json_t *patch)
 {
     const char *key;
     json_t *value;
@@ -68,13 +74,13 @@ static void merge(json_t *target, json_t *patch)
     }
 }
 
-static json_t *get(const struct fleet *fleet, int store, const char *name)
+static inline json_t *get(const struct fleet *fleet, int store, const char *name)
 {
     return json_object_get(fleet->stores[store], name);
 }
 
-/* Creates or patches an object. Takes over `patch`. */
-static void put(struct fleet *fleet, int store, const char *name, json_t *patch)
+/* Creates or patches an object, and takes ownership of `patch`. */
+static inline void put(struct fleet *fleet, int store, const char *name, json_t *patch)
 {
     json_auto_t *owned = patch, *before = json_deep_copy(get(fleet, store, name));
     json_t *object = json_ensure_object(fleet->stores[store], name);
@@ -88,20 +94,21 @@ static void put(struct fleet *fleet, int store, const char *name, json_t *patch)
         json_object_set_new(metadata, "uid", json_sprintf("uid-%d", (int)fleet->version));
 }
 
-static void change(struct fleet *fleet, const char *patch)
+static inline void change(struct fleet *fleet, const char *patch)
 {
     json_auto_t *parsed = parse("%s", patch);
     merge(fleet->object, parsed);
 }
 
-static void set_ready(struct fleet *fleet, const char *node, bool ready)
+static inline void set_ready(struct fleet *fleet, const char *node, bool ready)
 {
     put(fleet, NODES, node,
         parse("{'status':{'conditions':[{'type':'Ready','status':'%s'}]}}",
               ready ? "True" : "False"));
 }
 
-static void add_pod(struct fleet *fleet, const char *name, const char *node, const char *more)
+static inline void add_pod(struct fleet *fleet, const char *name, const char *node,
+                           const char *more)
 {
     put(fleet, PODS, name,
         parse("{'metadata':{'ownerReferences':[{'apiVersion':'apps/v1','kind':'ReplicaSet',"
@@ -110,7 +117,7 @@ static void add_pod(struct fleet *fleet, const char *name, const char *node, con
     put(fleet, PODS, name, parse("%s", more));
 }
 
-static void add_controller(struct fleet *fleet, const char *name, const char *node)
+static inline void add_controller(struct fleet *fleet, const char *name, const char *node)
 {
     add_pod(fleet, name, node, "{'metadata':{'labels':{'pod-template-hash':'h'}}}");
     put(fleet, PODS, name,
@@ -120,8 +127,8 @@ static void add_controller(struct fleet *fleet, const char *name, const char *no
     fleet->self = fleet->self ? fleet->self : name;
 }
 
-/* Nodes a, b, c..., each with an update due and a pod web-NODE. */
-static void fleet_init(struct fleet *fleet, int size, const char *spec)
+/* Creates the nodes a, b, c and so on. Each has an update due, and a pod named web-NODE. */
+static inline void fleet_init(struct fleet *fleet, int size, const char *spec)
 {
     *fleet = (struct fleet){ .size = size, .wall = SATURDAY_NOON };
     fleet->object = parse(
@@ -144,7 +151,7 @@ static void fleet_init(struct fleet *fleet, int size, const char *spec)
     }
 }
 
-static void forget_failures(struct fleet *fleet)
+static inline void forget_failures(struct fleet *fleet)
 {
     MAP_FOREACH (struct failure *, failure, &fleet->failures) {
         free(failure->name);
@@ -154,7 +161,7 @@ static void forget_failures(struct fleet *fleet)
     fleet->failures = (struct map){ 0 };
 }
 
-static void fleet_free(struct fleet *fleet)
+static inline void fleet_free(struct fleet *fleet)
 {
     for (int store = 0; store < STORES; store++) {
         json_decref(fleet->stores[store]);
@@ -169,54 +176,59 @@ static void fleet_free(struct fleet *fleet)
     AUTO(fleet_free) struct fleet name = { 0 }; \
     fleet_init(&(name), size, spec)
 
-static bool is_cordoned(const struct fleet *fleet, const char *node)
+static inline bool is_cordoned(const struct fleet *fleet, const char *node)
 {
     return json_is_true(json_at(get(fleet, NODES, node), "spec.unschedulable"));
 }
 
-static void begin_reboot(struct fleet *fleet, struct machine *machine)
+static inline void begin_reboot(struct fleet *fleet, struct machine *machine)
 {
     AUTO_FREE char *pod = format("web-%s", machine->name);
     assert_true(is_cordoned(fleet, machine->name));
     assert_true(!same(json_string_at(get(fleet, PODS, pod), "spec.nodeName"), machine->name) ||
                 fleet->size == 1);
-    put(fleet, RECORDS, machine->name,
+    put(fleet, UPDATES, machine->name,
         parse("{'status':{'step':'Rebooting','rebootFrom':'%d'}}", machine->reboots++));
     machine->back_at = fleet->wall + machine->reboot_takes;
     buf_add_text(&fleet->order, machine->name);
 }
 
-/* A node that reboots goes on showing Ready, as a real one does at first. */
-static void play_agent(struct fleet *fleet, struct machine *machine)
+/* Simulates one step of a node's agent. A rebooting Node stays Ready, as a real one does at
+ * first. */
+static inline void play_agent(struct fleet *fleet, struct machine *machine)
 {
     const char *name = machine->name;
-    const json_t *record = get(fleet, RECORDS, name);
-    if (!record || !get(fleet, NODES, name) || fleet->wall < machine->back_at)
+    const json_t *update = get(fleet, UPDATES, name);
+    if (!update || !get(fleet, NODES, name) || fleet->wall < machine->back_at)
         return;
     if (!machine->kubelet_lags)
         put(fleet, NODES, name, parse("{'status':{'nodeInfo':{'bootID':'%d'}}}", machine->reboots));
     if (machine->silent)
         return;
-    const char *action = json_string_at(record, "spec.action"),
-               *attempt = json_string_at(record, "spec.attempt");
+    const char *action = json_string_at(update, "spec.action"),
+               *attempt = json_string_at(update, "spec.attempt");
     if (machine->back_at) {
         machine->back_at = 0;
         machine->current = !machine->rolls_back;
-        put(fleet, RECORDS, name,
+        put(fleet, UPDATES, name,
             parse("{'status':{'step':%s}}",
                   machine->current ? "'Rebooted'" : "'Failed','reason':'RolledBack'"));
-    } else if (!same(action, "Wait") && !same(attempt, json_string_at(record, "status.attempt"))) {
-        put(fleet, RECORDS, name, parse("{'status':{'step':'Prepared','attempt':'%s'}}", attempt));
-    } else if (same(action, "Update") && same(json_string_at(record, "status.step"), "Prepared") &&
-               !machine->holds_back) {
-        begin_reboot(fleet, machine);
+    } else if (!same(action, "Wait") && !machine->current &&
+               !same(attempt, json_string_at(update, "status.attempt"))) {
+        put(fleet, UPDATES, name, parse("{'status':{'step':'Prepared','attempt':'%s'}}", attempt));
+    } else if (same(action, "Update") && same(json_string_at(update, "status.step"), "Prepared") &&
+               !machine->delays_update) {
+        if (machine->apply_fails)
+            put(fleet, UPDATES, name, parse("{'status':{'step':'Failed','reason':'ApplyFailed'}}"));
+        else
+            begin_reboot(fleet, machine);
     }
-    put(fleet, RECORDS, name,
+    put(fleet, UPDATES, name,
         json_build("{s:{s:b,s:s?}}", "status", "updateAvailable", !machine->current, "rollCall",
-                   json_string_at(record, "spec.rollCall")));
+                   json_string_at(update, "spec.rollCall")));
 }
 
-static void play_replica_set(struct fleet *fleet)
+static inline void play_replica_set(struct fleet *fleet)
 {
     const char *place = "";
     if (!same(fleet->self, "baton-1"))
@@ -232,7 +244,8 @@ static void play_replica_set(struct fleet *fleet)
         add_controller(fleet, "baton-2", place);
 }
 
-static void read_into(struct map *map, const json_t *object, const struct cache_handler *reader)
+static inline void read_into(struct map *map, const json_t *object,
+                             const struct cache_handler *reader)
 {
     AUTO_FREE char *text = json_text(object);
     const char *name = json_string_at(object, "metadata.name");
@@ -249,7 +262,7 @@ static void read_into(struct map *map, const json_t *object, const struct cache_
     map_put(map, entry->key, entry);
 }
 
-static void release_all(struct map *map, const struct cache_handler *reader)
+static inline void release_all(struct map *map, const struct cache_handler *reader)
 {
     MAP_FOREACH (struct cached *, entry, map) {
         (reader->release ? reader->release : free)(entry->data);
@@ -258,54 +271,62 @@ static void release_all(struct map *map, const struct cache_handler *reader)
     map_free(map);
 }
 
-static void decide(struct fleet *fleet, struct plan *plan)
+static inline void decide(struct fleet *fleet, struct plan *plan)
 {
-    struct map nodes = { 0 }, records = { 0 }, peers = { 0 }, pods[MAX_MACHINES] = { 0 };
-    struct node_pods listings[MAX_MACHINES];
-    struct node_view view = { true, NULL, &nodes, &records, .peers = &peers };
+    struct map nodes = { 0 }, updates = { 0 }, controller_pods = { 0 }, agents = { 0 },
+               pods[MAX_MACHINES] = { 0 };
+    struct active_node listings[MAX_MACHINES];
+    struct node_view view = {
+        true, NULL, &nodes, &updates, .controller_pods = &controller_pods, .stopped_agents = &agents
+    };
     const char *name;
     json_t *object;
     size_t index;
     json_object_foreach (fleet->seen[NODES], name, object)
         read_into(&nodes, object, &node_reader);
-    json_object_foreach (fleet->seen[RECORDS], name, object)
-        read_into(&records, object, &record_reader);
+    json_object_foreach (fleet->seen[UPDATES], name, object)
+        read_into(&updates, object, &node_update_reader);
     json_object_foreach (fleet->seen[PODS], name, object) {
         const char *node = json_string_at(object, "spec.nodeName");
         if (after_prefix(name, "baton-"))
-            read_into(&peers, object, &peer_reader);
+            read_into(&controller_pods, object, &controller_pod_reader);
+        if (after_prefix(name, "agent-"))
+            read_into(&agents, object, &stopped_agent_reader);
         if (*node)
             read_into(&pods[*node - 'a'], object, &pod_reader);
     }
     json_array_foreach (json_at(fleet->object, "status.active"), index, object) {
         const char *node = json_string_at(object, "node");
         const struct cached *entry = map_get(&nodes, node);
-        listings[index] = (struct node_pods){
+        listings[index] = (struct active_node){
             .pods = fleet->list_refusal ? NULL : &pods[*node - 'a'],
             .after_cordon = entry && ((const struct node *)entry->data)->unschedulable,
             .problem = fleet->list_refusal,
         };
         map_put(&view.pods, node, &listings[index]);
     }
-    view.self = map_get(&peers, or_empty(fleet->self));
+    view.self = map_get(&controller_pods, or_empty(fleet->self));
     strings_add(&view.rollouts, "all");
+    strings_add(&view.busy_elsewhere, or_empty(fleet->busy_elsewhere));
     const json_t *window = json_at(fleet->object, "spec.window");
-    struct local_time time;
-    assert_int_equal(local_time_in(NULL, fleet->wall, &time, &(struct error){ 0 }), 0);
-    view.window_open = window_is_open(window, time);
+    assert_int_equal(
+        window_is_open_at(window, fleet->wall, &view.window_open, &(struct error){ 0 }), 0);
+    view.checks = fleet->checks;
 
     plan_nodes(&(struct pass){ fleet->object, &fleet->failures, fleet->wall, fleet->wall }, &view,
                plan);
     release_all(&nodes, &node_reader);
-    release_all(&records, &record_reader);
-    release_all(&peers, &peer_reader);
+    release_all(&updates, &node_update_reader);
+    release_all(&controller_pods, &controller_pod_reader);
+    release_all(&agents, &stopped_agent_reader);
     for (int i = 0; i < MAX_MACHINES; i++)
         release_all(&pods[i], &pod_reader);
     map_free(&view.pods);
     vec_free_all(&view.rollouts);
+    vec_free_all(&view.busy_elsewhere);
 }
 
-static void evict(struct fleet *fleet, const struct step *step, const json_t *body)
+static inline void evict(struct fleet *fleet, const struct step *step, const json_t *body)
 {
     const char *name = json_string_at(body, "metadata.name"),
                *uid = json_string_at(body, "deleteOptions.preconditions.uid");
@@ -326,11 +347,11 @@ static void evict(struct fleet *fleet, const struct step *step, const json_t *bo
     }
 }
 
-static void carry_out(struct fleet *fleet, const struct step *step)
+static inline void execute_step(struct fleet *fleet, const struct step *step)
 {
     json_auto_t *body = json_parse(span_of(step->body));
     const char *name = strrchr(step->path, '/') + 1;
-    int store = strstr(step->path, "/nodeupdates") ? RECORDS
+    int store = strstr(step->path, "/nodeupdates") ? UPDATES
                 : strstr(step->path, "/pods/")     ? PODS
                                                    : NODES;
     if (strstr(step->path, "/noderollouts/")) {
@@ -354,40 +375,40 @@ static void carry_out(struct fleet *fleet, const struct step *step)
     }
 }
 
-static void catch_up(struct fleet *fleet, int store)
+static inline void sync_cache(struct fleet *fleet, int store)
 {
     json_decref(fleet->seen[store]);
     fleet->seen[store] = json_deep_copy(fleet->stores[store]);
 }
 
-/* One pass over what the controller has seen. */
-static void pass_once(struct fleet *fleet)
+/* Runs one pass on the controller's cached objects, and applies the plan. */
+static inline void pass_once(struct fleet *fleet)
 {
     AUTO(plan_free) struct plan plan = { 0 };
     decide(fleet, &plan);
     forget_failures(fleet);
-    if (sometimes(fleet))
+    if (inject_fault(fleet))
         return;
     if (plan.status)
         json_object_set(fleet->object, "status", plan.status);
     VEC_FOREACH (const struct step *, step, &plan.steps)
-        if (!sometimes(fleet))
-            carry_out(fleet, step);
+        if (!inject_fault(fleet))
+            execute_step(fleet, step);
     if (plan.yield) {
         fleet->self = "baton-2";
         fleet->moves++;
     }
 }
 
-static void tick(struct fleet *fleet)
+static inline void tick(struct fleet *fleet)
 {
     int down = 0;
     for (int i = 0; i < fleet->size; i++)
         play_agent(fleet, &fleet->machines[i]);
     play_replica_set(fleet);
     for (int store = 0; store < STORES; store++)
-        if (!fleet->seen[store] || !sometimes(fleet))
-            catch_up(fleet, store);
+        if (!fleet->seen[store] || !inject_fault(fleet))
+            sync_cache(fleet, store);
     pass_once(fleet);
     for (const struct machine *at = fleet->machines; at < fleet->machines + fleet->size; at++)
         down += get(fleet, NODES, at->name) && (is_cordoned(fleet, at->name) || at->back_at);
@@ -395,8 +416,8 @@ static void tick(struct fleet *fleet)
     fleet->wall += SECOND;
 }
 
-/* Returns the phase. It ends early at UpToDate. */
-static const char *run_for(struct fleet *fleet, int64_t duration)
+/* Runs for `duration`, or until the phase is UpToDate, and returns the phase. */
+static inline const char *run_for(struct fleet *fleet, int64_t duration)
 {
     int64_t end = fleet->wall + duration;
     do
@@ -405,17 +426,72 @@ static const char *run_for(struct fleet *fleet, int64_t duration)
     return or_empty(json_string_at(fleet->object, "status.phase"));
 }
 
-static const char *first_of(const struct fleet *fleet, const char *list, const char *member)
+static inline const char *first_of(const struct fleet *fleet, const char *list, const char *member)
 {
     const json_t *entries = json_object_get(json_at(fleet->object, "status"), list);
     return or_empty(json_string_at(json_array_get(entries, 0), member));
 }
 
-static void run_until(struct fleet *fleet, const char *list, const char *member, const char *value)
+static inline void run_until(struct fleet *fleet, const char *list, const char *member,
+                             const char *value)
 {
     for (int i = 0; i < 300 && !same(first_of(fleet, list, member), value); i++)
         tick(fleet);
     assert_string_equal(first_of(fleet, list, member), value);
+}
+
+#define PAUSE "{'spec':{'paused':true}}"
+#define RESUME "{'spec':{'paused':null}}"
+#define DELETE "{'metadata':{'deletionTimestamp':'2026-01-03T12:00:00Z'}}"
+
+static inline const char *reason(const struct fleet *fleet)
+{
+    return json_string_at(status_find_condition(json_at(fleet->object, "status"), "Progressing"),
+                          "reason");
+}
+
+static inline void assert_restored(const struct fleet *fleet, const char *node)
+{
+    AUTO_FREE char *text = json_text(get(fleet, NODES, node));
+    assert_false(is_cordoned(fleet, node));
+    assert_null(strstr(text, UPDATING_TAINT));
+    assert_null(strstr(text, CORDON_ANNOTATION));
+    assert_null(strstr(text, LOAD_BALANCER_LABEL));
+    assert_null(strstr(text, "scale-down-disabled"));
+}
+
+/* Asserts that the rollout finishes, and that the nodes rebooted in `order`. If `order` is NULL,
+ * each node must have rebooted once, in any order. */
+static inline void assert_finishes(struct fleet *fleet, const char *order)
+{
+    assert_string_equal(run_for(fleet, 15 * MINUTE), "UpToDate");
+    if (order)
+        assert_string_equal(buf_text(&fleet->order), order);
+    for (int i = 0; i < fleet->size; i++) {
+        assert_true(order || fleet->machines[i].reboots == 1);
+        if (get(fleet, NODES, fleet->machines[i].name))
+            assert_restored(fleet, fleet->machines[i].name);
+    }
+}
+
+static inline void run_until_reboot(struct fleet *fleet)
+{
+    run_until(fleet, "active", "message", "waiting for the node to reboot");
+}
+
+#define OWNER(group)                                        \
+    "{'metadata':{'ownerReferences':[{'apiVersion':'" group \
+    "/v1','kind':'DaemonSet','controller':true}]}"
+
+#define DAEMON OWNER("apps") "}"
+#define STATIC_POD "{'metadata':{'annotations':{'kubernetes.io/config.mirror':'x'}}}"
+
+static inline void report_pod(struct fleet *fleet, const char *name, bool ready, int restarts)
+{
+    put(fleet, PODS, name,
+        parse("{'status':{'conditions':[{'type':'Ready','status':'%s'}],"
+              "'containerStatuses':[{'restartCount':%d}]}}",
+              ready ? "True" : "False", restarts));
 }
 
 #endif

@@ -1,13 +1,13 @@
-/* agent_decide() on a simulated host, whose agent lags and dies while the controller grants and
- * revokes. */
+/* Runs agent_decide() on a simulated host. The agent's cache lags and the agent crashes, while the
+ * controller gives and withdraws permissions. N5 and N6 are promises in docs/guarantees.md. */
 #include "chance.h"
 
-#include "node/agent_plan.h"
+#include "node/agent/plan.h"
 
 struct host {
-    json_t *stored, *seen; /* the NodeUpdate */
+    json_t *stored, *seen; /* the NodeUpdate on the API server, and in the agent's cache */
     struct agent_memory memory;
-    char boot_id[16], attempt[16]; /* the second is of the last command */
+    char boot_id[16], attempt[16]; /* `attempt` is the attempt of the last command. */
     int64_t now;
     int boots, attempts;
     bool faults, rolls_back, applied, updated, going_down;
@@ -24,8 +24,8 @@ static bool fault(const struct host *host, unsigned odds)
     return host->faults && one_in(odds);
 }
 
-/* Takes over `value`. Stored objects are never changed, so a view is current if it is the
- * same object. */
+/* Replaces one member of the stored NodeUpdate, and takes ownership of `value`. Each write makes a
+ * new object, so the cache is current exactly if `seen` and `stored` are the same pointer. */
 static void store(struct host *host, const char *member, json_t *value)
 {
     json_t *next = json_copy(host->stored);
@@ -34,13 +34,13 @@ static void store(struct host *host, const char *member, json_t *value)
     host->stored = next;
 }
 
-static void catch_up(struct host *host)
+static void sync_cache(struct host *host)
 {
     json_decref(host->seen);
     host->seen = json_incref(host->stored);
 }
 
-static void grant(struct host *host, const char *action)
+static void allow(struct host *host, const char *action)
 {
     store(host, "spec",
           json_build("{s:s,s:o}", "action", action, "attempt", json_sprintf("%d", host->attempts)));
@@ -51,7 +51,7 @@ static void start_agent(struct host *host)
     snprintf(host->boot_id, sizeof host->boot_id, "boot-%d", host->boots);
     host->memory =
         (struct agent_memory){ "exec", host->boot_id, host->now, .check_interval = MINUTE };
-    catch_up(host);
+    sync_cache(host);
 }
 
 static void boot(struct host *host)
@@ -83,14 +83,20 @@ static void end_job(struct host *host)
     }
 }
 
+static struct node_update read_update(const json_t *object)
+{
+    AUTO_FREE char *text = json_text(object);
+    return node_update_read(span_of(text));
+}
+
 static void start_command(struct host *host, enum host_job job)
 {
-    struct agent_record record = agent_record_read(host->stored);
-    /* N5: the controller grants Update only while the node is cordoned and drained. */
-    assert_true(record.action >= (job == HOST_PREPARE ? AGENT_PREPARE : AGENT_UPDATE));
-    assert_string_equal(record.attempt, record.status.attempt);
+    AUTO(node_update_free) struct node_update update = read_update(host->stored);
+    /* N5: the controller allows Update only while the node is cordoned and drained. */
+    assert_true(update.action >= (job == HOST_PREPARE ? ALLOW_PREPARE : ALLOW_UPDATE));
+    assert_string_equal(update.attempt, update.status.attempt);
     assert_false(host->updated);
-    text_copy(host->attempt, sizeof host->attempt, record.attempt);
+    text_copy(host->attempt, sizeof host->attempt, update.attempt);
     host->memory.command.job = HOST_IDLE;
     host->memory.running = job;
 }
@@ -98,38 +104,37 @@ static void start_command(struct host *host, enum host_job job)
 static void pass_once(struct host *host)
 {
     json_auto_t *seen = json_incref(host->seen);
-    struct agent_record record = agent_record_read(seen);
-    struct agent_plan plan = agent_decide(&record, &host->memory, host->now);
-    if (plan.job <= HOST_CHECK && agent_status_same(&plan.status, &record.status)) {
+    AUTO(node_update_free) struct node_update update = read_update(seen);
+    struct agent_plan plan = agent_decide(&update, &host->memory, host->now);
+    if (plan.job <= HOST_CHECK && node_update_status_same(&plan.status, &update.status)) {
         host->memory.running = plan.job ? plan.job : host->memory.running;
         return;
     }
     if (seen != host->stored || fault(host, 5))
         return;
-    if (plan.status.step == AT_REBOOTED) { /* N6 */
+    if (plan.status.step == UPDATE_REBOOTED) { /* N6 */
         assert_true(host->updated);
         assert_string_not_equal(plan.status.reboot_from, host->boot_id);
     }
-    store(host, "status", agent_status_json(&plan.status));
+    store(host, "status", node_update_status_json(&plan.status));
     if (fault(host, 5))
-        return; /* the reply is lost */
-    catch_up(host);
+        return; /* The write succeeded, but its reply is lost. */
+    sync_cache(host);
     if (plan.job > HOST_CHECK)
         start_command(host, plan.job);
 }
 
 static void play_controller(struct host *host)
 {
-    struct agent_record record = agent_record_read(host->stored);
-    enum agent_step step =
-        same(record.attempt, record.status.attempt) ? record.status.step : AT_REST;
-    if (record.action == AGENT_WAIT || (step == AT_FAILED && !host->rolls_back)) {
+    AUTO(node_update_free) struct node_update update = read_update(host->stored);
+    enum update_step step = node_update_step(&update);
+    if (update.action == ALLOW_WAIT || (step == UPDATE_FAILED && !host->rolls_back)) {
         host->attempts++;
-        grant(host, "Prepare");
+        allow(host, "Prepare");
     } else if (fault(host, 8)) {
-        grant(host, "Wait");
-    } else if (record.action == AGENT_PREPARE && step == AT_PREPARED) {
-        grant(host, "Update");
+        allow(host, "Wait");
+    } else if (update.action == ALLOW_PREPARE && step == UPDATE_PREPARED) {
+        allow(host, "Update");
     }
 }
 
@@ -145,7 +150,7 @@ static void run_for(struct host *host, int64_t seconds)
         if (host->memory.running && one_in(2))
             end_job(host);
         if (!host->faults || one_in(3))
-            catch_up(host);
+            sync_cache(host);
         pass_once(host);
     }
 }
@@ -158,11 +163,12 @@ PROPERTY(a_host_reboots_only_when_allowed_and_is_done_only_when_updated, 200)
     run_for(&host, below(150));
     host.faults = false;
     run_for(&host, 150);
-    struct agent_status status = agent_record_read(host.stored).status;
+    AUTO(node_update_free) struct node_update update = read_update(host.stored);
+    struct node_update_status status = update.status;
     assert_int_equal(host.updated, !host.rolls_back);
-    assert_int_equal(status.finding, host.rolls_back ? FOUND_DUE : FOUND_CURRENT);
+    assert_int_equal(status.due, host.rolls_back ? DUE_YES : DUE_NO);
     if (host.rolls_back)
-        assert_int_equal(status.step, AT_FAILED);
+        assert_int_equal(status.step, UPDATE_FAILED);
 }
 
 int main(void)

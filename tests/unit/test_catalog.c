@@ -1,8 +1,9 @@
+/* Tests of the discovery catalog. */
 #include "unit.h"
 
-#include "kube/catalog.h"
+#include "kube/discovery/catalog.h"
 
-/* One load that finds one group; NULL if that cannot be read. */
+/* Updates the catalog with one group. Passing NULL as the resources makes the group unreadable. */
 static void update(struct catalog *catalog, const char *resources)
 {
     struct served_version version = { "example.com", "v1", { 0 }, !resources };
@@ -33,7 +34,7 @@ TEST(a_kind_keeps_its_address_through_outages_and_removal)
     assert_ptr_equal(catalog_resolve(&catalog, "widgets.v1.example.com", &err), kind);
 }
 
-TEST(odd_spellings_find_nothing)
+TEST(malformed_names_find_nothing)
 {
     static const char *const spellings[] = {
         "", ".", "..", ".example.com", "widgets/scale", "widgets.other", "widgets.v2.example.com"
@@ -51,7 +52,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_kind_keeps_its_address_through_outages_and_removal),
-        cmocka_unit_test(odd_spellings_find_nothing),
+        cmocka_unit_test(malformed_names_find_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

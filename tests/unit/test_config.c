@@ -1,3 +1,4 @@
+/* Tests of loading a client's configuration from kubeconfig files. */
 #include "unit.h"
 
 #include <ftw.h>
@@ -6,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "kube/credentials.h"
+#include "kube/config/credentials.h"
 
 #define CONTEXT "current-context: c\ncontexts: [{name: c, context: {cluster: k, user: u}}]\n"
 #define CLUSTER(fields) "clusters: [{name: k, cluster: {" fields "}}]\n"

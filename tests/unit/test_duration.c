@@ -1,3 +1,4 @@
+/* Tests of parsing and formatting durations and timestamps. */
 #include "unit.h"
 
 #include "base/duration.h"

@@ -1,8 +1,8 @@
 #include "unit.h"
 
 #include "base/duration.h"
-#include "cli/command.h"
-#include "cli/suggest.h"
+#include "cli/framework/command.h"
+#include "cli/framework/suggest.h"
 
 static struct values {
     const char *namespace, *output;

@@ -1,21 +1,27 @@
-/* The cases P, V and A are those of HyperShift's own controller, with its two later corrections. */
+/* Tests single decisions of plan_hosted(), and the history, Secrets and claims that it relies on.
+ * The cases named P, V and A check the behaviour of HyperShift's own controller, including its two
+ * later corrections. */
 #include "unit.h"
 
 #include <time.h>
 
 #include "base/duration.h"
-#include "hosted/history.h"
-#include "hosted/plan.h"
-#include "hosted/secrets.h"
+#include "hosted/plan/history.h"
+#include "hosted/plan/plan.h"
+#include "hosted/plan/secrets.h"
+#include "hosted/release/claims.h"
 
 #define REPOSITORY "registry.example.com/planes"
 #define EARLIER "2026-01-01T00:00:00Z"
 #define NOW "2026-01-02T00:00:00Z"
 
-/* A release is a letter. A history is such as "bP aC"; NULL is no HostedControlPlane. */
+/* The input of one case. Each release is a letter. The history "bP aC" means that b is Partial and
+ * a is Completed. */
 struct given {
     char spec;
-    const char *history, *plane; /* the plane's spec and then its status, as in "ba" or "a" */
+    /* `plane` has the releases in the HostedControlPlane's spec and status, as in "ba" or "a". It
+     * is NULL if there is no HostedControlPlane. */
+    const char *history, *plane;
     bool published, forced, plane_rolling;
 };
 
@@ -89,6 +95,10 @@ static struct outcome decide(struct given given)
     json_auto_t *namespace = json_build("{s:{s:{s:s,s:s,s:s}}}", "metadata", "labels",
                                         CLUSTER_LABEL, "u", "pod-security.kubernetes.io/enforce",
                                         "baseline", "pod-security.kubernetes.io/warn", "baseline");
+    const char *newest = json_string_at(history_newest(json_at(cluster, "status")), "version");
+    json_object_set_new(
+        json_at(namespace, "metadata"), "annotations",
+        json_build("{s:s,s:s*}", OWNER_ANNOTATION, "n/c", VERSION_ANNOTATION, newest));
     json_auto_t *version = version_of(given.spec), *digest = digest_of(given.spec);
     struct release release = { (char *)json_string_value(version),
                                .digest = (char *)json_string_value(digest) };
@@ -183,7 +193,8 @@ TEST(available_needs_the_plane_and_the_kubeconfig)
         struct given given;
         const char *message;
     } cases[] = {
-        /* A1 to A3, and the fourth corner. */
+        /* The cases A1 to A3, and the fourth combination of an available plane and a published
+         * kubeconfig. */
         { { 'a', "aP", .plane = NULL },
           "the control plane has not been rolled out yet; the kubeconfig is not published" },
         { { 'a', "aC", .plane = "aa" }, "the kubeconfig is not published" },
@@ -231,11 +242,13 @@ TEST(time_alone_renews_the_leaves_and_keeps_the_authorities)
 {
     AUTO(secrets_free) struct secrets first = { 0 }, before = { 0 }, after = { 0 };
     int64_t now = time(NULL) * SECOND;
-    secrets_make("n", "[::1]", NULL, NULL, now, &first);
+    struct hosted_network network;
+    assert_int_equal(hosted_network_read(NULL, &network, &(struct error){ 0 }), 0);
+    secrets_make("n", "[::1]", &network, NULL, NULL, now, &first);
     assert_in_range(first.due - now, 24 * HOUR * 274, 24 * HOUR * 276);
-    secrets_make("n", "[::1]", first.pki, first.kubeconfigs, first.due - MINUTE, &before);
+    secrets_make("n", "[::1]", &network, first.pki, first.kubeconfigs, first.due - MINUTE, &before);
     assert_string_equal(before.stamp.text, first.stamp.text);
-    secrets_make("n", "[::1]", first.pki, first.kubeconfigs, first.due + MINUTE, &after);
+    secrets_make("n", "[::1]", &network, first.pki, first.kubeconfigs, first.due + MINUTE, &after);
     const char *key;
     json_t *value;
     json_object_foreach (first.pki, key, value)
@@ -243,6 +256,42 @@ TEST(time_alone_renews_the_leaves_and_keeps_the_authorities)
             (strstr(key, "ca.") || after_prefix(key, "sa.")))
             fail_msg("%s", key);
     assert_false(json_equal(first.published, after.published));
+}
+
+TEST(quantities_are_compared_by_value)
+{
+    static const struct {
+        const char *json;
+        int64_t bytes;
+    } cases[] = { { "\"1Ki\"", 1024 },      { "\"1.5Mi\"", 1572864 }, { "\"2k\"", 2000 },
+                  { "\"3G\"", 3000000000 }, { "\"1e3\"", 1000 },      { "512", 512 },
+                  { "\"4000m\"", 4 },       { "\"1x\"", 0 },          { NULL, 0 } };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        assert_int_equal((int64_t)quantity_value(span_of(cases[i].json)), cases[i].bytes);
+}
+
+TEST(a_claim_is_mounted_only_under_its_own_names)
+{
+    struct component set = {
+        .kind = COMPONENT_STATEFUL_SET,
+        .name = "etcd",
+        .manifest =
+            "{\"spec\":{\"replicas\":2,\"ordinals\":{\"start\":1},"
+            "\"volumeClaimTemplates\":[{\"metadata\":{\"name\":\"data\"}},"
+            "{\"metadata\":{\"name\":\"idle\"}}],\"template\":{\"spec\":{"
+            "\"volumes\":[{\"name\":\"w\",\"persistentVolumeClaim\":{\"claimName\":\"wal\"}}],"
+            "\"containers\":[{\"volumeMounts\":[{\"name\":\"data\"},{\"name\":\"w\"}]}]}}}}"
+    };
+    struct release release = { .components = { (void *[]){ &set }, 1, 1 } };
+    AUTO_STRINGS struct vec names = { 0 };
+    claims_in_use(&release, &names);
+    AUTO_FREE char *text = strings_join(&names, " ");
+    assert_string_equal(text, "wal data-etcd-1 data-etcd-2");
+    assert_true(claim_is_mounted(&release, "wal"));
+    assert_true(claim_is_mounted(&release, "data-etcd-7"));
+    assert_false(claim_is_mounted(&release, "data-etcd-0"));
+    assert_false(claim_is_mounted(&release, "data-etcd-events-1"));
+    assert_false(claim_is_mounted(&release, "idle-etcd-1"));
 }
 
 int main(void)
@@ -254,6 +303,8 @@ int main(void)
         cmocka_unit_test(only_the_same_or_the_next_minor_version_may_follow),
         cmocka_unit_test(a_long_history_keeps_its_last_completed_entry),
         cmocka_unit_test(time_alone_renews_the_leaves_and_keeps_the_authorities),
+        cmocka_unit_test(quantities_are_compared_by_value),
+        cmocka_unit_test(a_claim_is_mounted_only_under_its_own_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

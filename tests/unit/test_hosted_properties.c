@@ -1,28 +1,31 @@
-/* plan_hosted() against a simulated server, while the wanted release changes at random, components
- * drift, caches lag and writes are lost. The namespace and the Secrets are already there. */
+/* Runs plan_hosted() against a simulated API server, while the wanted release changes at random,
+ * components drift, caches lag and writes are lost. The namespace and the Secrets already exist. C1
+ * to C6 are promises in docs/guarantees.md. */
 #include "chance.h"
 
 #include "base/duration.h"
-#include "hosted/history.h"
-#include "hosted/plan.h"
-#include "hosted/targets.h"
+#include "hosted/plan/history.h"
+#include "hosted/plan/plan.h"
+#include "hosted/plan/targets.h"
 
 #define REPOSITORY "registry.example.com/planes"
-#define RELEASES 4 /* the tag N has the version 1.N.0 */
+#define RELEASES 4 /* The release with the tag N has the version 1.N.0. */
 
-/* In the order of their levels. Only even releases have the claim and the extra. */
-enum { CLAIM, ETCD, API, EXTRA, PARTS };
-static const char *const names[PARTS] = { "data", "etcd", "api", "extra" };
+/* The components, in the order of their levels. Only even-numbered releases have CLAIM and
+ * EXTRA. */
+enum { CLAIM, ETCD, API, EXTRA, COMPONENT_COUNT };
+static const char *const names[COMPONENT_COUNT] = { "data", "etcd", "api", "extra" };
 
-struct state {
-    json_t *plane;                      /* never changed in place */
-    struct plane_member members[PARTS]; /* with version 0 where there is none */
+struct plane_objects {
+    json_t *plane; /* A write replaces this object, and never modifies it. */
+    /* A component that does not exist has the version 0. */
+    struct plane_member members[COMPONENT_COUNT];
 };
 
 struct world {
     json_t *cluster;
-    struct state stored, seen;
-    struct vec trials; /* the keys of those that the last pass asked for */
+    struct plane_objects stored, seen;
+    struct vec dry_runs; /* the keys of the dry runs that the last pass requested */
     int64_t now, version;
     int wanted;
     bool faults, forced;
@@ -35,21 +38,21 @@ static int make_releases(void **state UNUSED)
 {
     for (int tag = 0; tag < RELEASES; tag++) {
         AUTO(release_files_free) struct vec files = { 0 };
-        for (int part = 0; part < PARTS; part++) {
-            if (tag % 2 && (part == CLAIM || part == EXTRA))
+        for (int component = 0; component < COMPONENT_COUNT; component++) {
+            if (tag % 2 && (component == CLAIM || component == EXTRA))
                 continue;
             struct release_file *file = NEW(struct release_file);
-            file->name = format("%d0_%s.yaml", part, names[part]);
+            file->name = format("%d0_%s.yaml", component, names[component]);
             buf_printf(&file->content, "{%s, metadata: {name: %s}, spec: {minReadySeconds: %d}}",
-                       part == CLAIM ? "apiVersion: v1, kind: PersistentVolumeClaim"
-                                     : "apiVersion: apps/v1, kind: Deployment",
-                       names[part], tag);
+                       component == CLAIM ? "apiVersion: v1, kind: PersistentVolumeClaim"
+                                          : "apiVersion: apps/v1, kind: Deployment",
+                       names[component], tag);
             vec_push(&files, file);
         }
         AUTO_FREE char *version = format("1.%d.0", tag);
         releases[tag] = must(release_read(&files, version, &(struct refusal){ 0 }));
         releases[tag]->digest = format("sha256:%064d", tag);
-        targets_make(releases[tag], "u", &(struct stamp){ "" }, &targets[tag]);
+        targets_make(releases[tag], "u", &(struct secrets){ 0 }, &targets[tag]);
     }
     return 0;
 }
@@ -68,7 +71,7 @@ static void world_free(struct world *world)
     json_decref(world->cluster);
     json_decref(world->stored.plane);
     json_decref(world->seen.plane);
-    vec_free_all(&world->trials);
+    vec_free_all(&world->dry_runs);
 }
 
 static bool fault(const struct world *world, unsigned odds)
@@ -81,12 +84,12 @@ static int tag_of(const json_t *entry)
     return entry ? json_text_at(entry, "version")[2] - '0' : -1;
 }
 
-static int part_named(const char *name)
+static int component_named(const char *name)
 {
-    int part = 0;
-    while (part < PARTS - 1 && !after_prefix(name, names[part]))
-        part++;
-    return part;
+    int component = 0;
+    while (component < COMPONENT_COUNT - 1 && !after_prefix(name, names[component]))
+        component++;
+    return component;
 }
 
 static void want(struct world *world, int tag, bool forced)
@@ -104,9 +107,9 @@ static void want(struct world *world, int tag, bool forced)
 static bool is_in_place(const struct world *world, int tag)
 {
     VEC_FOREACH (const struct target_state *, target, &targets[tag]) {
-        int part = part_named(target->component->name);
-        const struct plane_member *member = &world->stored.members[part];
-        if (part != CLAIM &&
+        int component = component_named(target->component->name);
+        const struct plane_member *member = &world->stored.members[component];
+        if (component != CLAIM &&
             (!same(member->applied.text, target->stamp.text) || member->health.health))
             return false;
     }
@@ -120,13 +123,18 @@ static void decide(struct world *world, struct plan *plan)
     json_auto_t *namespace = json_build("{s:{s:{s:s,s:s,s:s}}}", "metadata", "labels",
                                         CLUSTER_LABEL, "u", "pod-security.kubernetes.io/enforce",
                                         "baseline", "pod-security.kubernetes.io/warn", "baseline");
-    struct map verdicts = { 0 };
-    struct verdict answers[2 * PARTS] = { 0 }, *answer = answers;
-    /* A dry run of "compare STAMP CONTENT" gives what the stamp stands for. */
-    VEC_FOREACH (const char *, key, &world->trials) {
+    const json_t *newest = history_newest(json_at(world->cluster, "status"));
+    json_object_set_new(json_at(namespace, "metadata"), "annotations",
+                        json_build("{s:s,s:s*}", OWNER_ANNOTATION, "n/c", VERSION_ANNOTATION,
+                                   json_string_at(newest, "version")));
+    struct map dry_run_results = { 0 };
+    struct dry_run_result answers[2 * COMPONENT_COUNT] = { 0 }, *answer = answers;
+    /* A dry run with the key "compare STAMP CONTENT" returns the content of the manifest with that
+     * stamp. */
+    VEC_FOREACH (const char *, key, &world->dry_runs) {
         text_copy(answer->content.text, sizeof answer->content.text, strchr(key, ' ') + 1);
         if (!fault(world, 8))
-            map_put(&verdicts, key, answer++);
+            map_put(&dry_run_results, key, answer++);
     }
     struct hosted_view view = { .listed = true,
                                 .repositories = &(struct vec){ (void *[]){ REPOSITORY }, 1, 1 },
@@ -136,24 +144,25 @@ static void decide(struct world *world, struct plan *plan)
                                 .kubeconfigs = secret,
                                 .published = secret,
                                 .secrets = &(struct secrets){ data, data, .published = data },
-                                .verdicts = &verdicts };
-    int running = tag_of(history_newest(json_at(world->cluster, "status")));
+                                .dry_run_results = &dry_run_results };
+    int running = tag_of(newest);
     if (running >= 0 && !fault(world, 8))
-        view.running = (struct pulled){ releases[running], NULL, &targets[running] };
+        view.running = (struct release_view){ releases[running], NULL, &targets[running] };
     if (running != world->wanted && !fault(world, 8))
-        view.wanted = (struct pulled){ releases[world->wanted], NULL, &targets[world->wanted] };
-    for (int part = 0; part < PARTS; part++)
-        if (world->seen.members[part].version)
-            vec_push(&view.members, &world->seen.members[part]);
+        view.wanted =
+            (struct release_view){ releases[world->wanted], NULL, &targets[world->wanted] };
+    for (int component = 0; component < COMPONENT_COUNT; component++)
+        if (world->seen.members[component].version)
+            vec_push(&view.members, &world->seen.members[component]);
 
     AUTO(hosted_jobs_free) struct hosted_jobs jobs = { 0 };
     plan_hosted(&(struct pass){ world->cluster, NULL, world->now, world->now }, &view, &jobs, plan);
-    map_free(&verdicts);
+    map_free(&dry_run_results);
     vec_free(&view.members);
-    vec_free_all(&world->trials);
-    world->trials = (struct vec){ 0 };
-    VEC_FOREACH (const struct trial *, trial, &jobs.trials)
-        strings_add(&world->trials, trial->key);
+    vec_free_all(&world->dry_runs);
+    world->dry_runs = (struct vec){ 0 };
+    VEC_FOREACH (const struct dry_run_request *, request, &jobs.dry_runs)
+        strings_add(&world->dry_runs, request->key);
 }
 
 static void check_history(const struct world *world, const json_t *status)
@@ -174,7 +183,7 @@ static void check_history(const struct world *world, const json_t *status)
 static void write_plane(struct world *world, json_t *body)
 {
     json_t *old = world->stored.plane;
-    /* A JSON patch sets the version that it rests on, and then the status. */
+    /* A JSON patch has two operations: the resourceVersion precondition, and then the status. */
     const json_t *version = json_is_array(body) ? json_at(json_array_get(body, 0), "value")
                                                 : json_at(body, "metadata.resourceVersion");
     if (old && !json_equal(version, json_at(old, "metadata.resourceVersion")))
@@ -194,38 +203,39 @@ static void write_plane(struct world *world, json_t *body)
 
 static void write_member(struct world *world, const struct step *step, const json_t *body)
 {
-    int part = part_named(strrchr(step->path, '/') + 1);
-    struct plane_member *member = &world->stored.members[part];
+    int component = component_named(strrchr(step->path, '/') + 1);
+    struct plane_member *member = &world->stored.members[component];
     int64_t version = version_number(json_string_at(body, "metadata.resourceVersion"));
     if (same(step->method, "DELETE")) {
-        assert_int_equal(part, EXTRA); /* C4 */
+        assert_int_equal(component, EXTRA); /* C4 */
         *member = (struct plane_member){ 0 };
     } else if (!version || version == member->version) {
-        *member = (struct plane_member){ .kind = part ? COMPONENT_DEPLOYMENT : COMPONENT_CLAIM,
+        *member = (struct plane_member){ .kind = component ? COMPONENT_DEPLOYMENT : COMPONENT_CLAIM,
                                          .version = ++world->version,
-                                         .health = { HEALTH_SICK, "it is starting" } };
-        text_copy(member->name, sizeof member->name, names[part]);
+                                         .health = { HEALTH_UNHEALTHY, "it is starting" } };
+        text_copy(member->name, sizeof member->name, names[component]);
         text_copy(member->applied.text, sizeof member->applied.text,
                   json_string_value(
                       json_object_get(json_at(body, "metadata.annotations"), STAMP_ANNOTATION)));
         member->content = member->applied;
     }
-    /* The executor's caches learn from its own writes. */
-    world->seen.members[part] = *member;
+    /* The executor writes the replies to its own writes through to its caches. */
+    world->seen.members[component] = *member;
 }
 
 static void play_others(struct world *world)
 {
-    struct plane_member *member = &world->stored.members[below(PARTS)];
+    struct plane_member *member = &world->stored.members[below(COMPONENT_COUNT)];
     if (fault(world, 15))
         want(world, (int)below(RELEASES), one_in(3));
     if (member->version && member->kind != COMPONENT_CLAIM && fault(world, 30)) {
         member->content = stamp_of(0);
         member->version = ++world->version;
     }
-    for (member = world->stored.members; member < world->stored.members + PARTS; member++) {
+    for (member = world->stored.members; member < world->stored.members + COMPONENT_COUNT;
+         member++) {
         if (member->health.health && !fault(world, 2)) {
-            member->health.health = HEALTH_WELL;
+            member->health.health = HEALTH_HEALTHY;
             member->serving = true;
             member->version = ++world->version;
         }
@@ -279,9 +289,9 @@ PROPERTY(releases_run_one_at_a_time_and_complete_only_when_in_place, 30)
     assert_string_equal(json_text_at(status, "phase"), "Completed");
     assert_string_equal(json_text_at(status, "observedVersion"), releases[world.wanted]->version);
     assert_int_equal(!world.stored.members[EXTRA].version, world.wanted % 2); /* C4 */
-    for (int part = 0; part < PARTS; part++)
-        assert_string_equal(world.stored.members[part].content.text,
-                            world.stored.members[part].applied.text);
+    for (int component = 0; component < COMPONENT_COUNT; component++)
+        assert_string_equal(world.stored.members[component].content.text,
+                            world.stored.members[component].applied.text);
     int64_t version = world.version;
     run_for(&world, 2);
     assert_int_equal(world.version, version);

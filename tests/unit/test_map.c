@@ -1,3 +1,4 @@
+/* Tests of the hash map. */
 #include "unit.h"
 
 #include <stdio.h>

@@ -1,4 +1,6 @@
+#include "base/text.h"
 #include "migration/copy.h"
+#include "migration/fields.h"
 #include "unit.h"
 
 /* JSON is written here with single quotes. To be freed. */
@@ -27,6 +29,7 @@ static char *copy_of(const char *old, char **ret_clash)
 {
     json_auto_t *object = parsed("{'spec':{'to':{'group':'new.io','version':'v2','kind':'Gadget'},"
                                  "'renameKeys':{'old.io/':'new.io/','old.io/x-':'x.io/'},"
+                                 "'waitFor':{'condition':'Ready'},"
                                  "'holdAnnotations':{'old.io/paused':'true'}}}");
     struct migration_spec spec;
     migration_spec_read(&spec, object);
@@ -38,11 +41,14 @@ TEST(a_copy_is_renamed_held_and_marked)
 {
     AUTO_FREE char *body =
         copy_of("{'metadata':{'name':'a','namespace':'n','uid':'u1','resourceVersion':'7',"
-                "'labels':{'old.io/tier':'db','old.io/x-y':'1','not.old.io/z':'2'},"
-                "'annotations':{'old.io/note':'hi','baton.dev/migrated-to':'u0',"
+                "'labels':{'old.io/tier':'db','old.io/x-y':'1','not.old.io/z':'2',"
+                "'baton.dev/operator-owner':'v1','a.io/desired-operator-owner':'v2'},"
+                "'annotations':{'old.io/note':'hi','a.io/operator-owner-claim':'v2','baton.dev/"
+                "migrated-to':'u0',"
                 "'kubectl.kubernetes.io/last-applied-configuration':'{}'},"
                 "'finalizers':['old.io/clean','new.io/clean'],'ownerReferences':[{'uid':'boss'}]},"
-                "'status':{'conditions':[],'observedGeneration':3,'serial':9}}",
+                "'status':{'conditions':[{'type':'Ready'},{'type':'Done','observedGeneration':3}],"
+                "'observedGeneration':3,'serial':9}}",
                 NULL);
     json_auto_t *copy = json_parse(span_of(body));
     assert_int_equal(json_object_del(json_at(copy, "metadata.annotations"), COPIED_DIGEST), 0);
@@ -52,7 +58,7 @@ TEST(a_copy_is_renamed_held_and_marked)
                 "'annotations':{'new.io/note':'hi','old.io/paused':'true','new.io/paused':'true',"
                 "'baton.dev/migrating':'true','baton.dev/migrated-from':'u1'},"
                 "'finalizers':['new.io/clean'],'ownerReferences':[{'uid':'boss'}]},"
-                "'status':{'serial':9}}");
+                "'status':{'conditions':[{'type':'Done'}],'serial':9}}");
 }
 
 TEST(fields_keep_their_bytes)
@@ -124,6 +130,74 @@ TEST(the_new_owner_takes_the_old_ones_place)
     }
 }
 
+/* Returns a spec whose `fields` are given. It borrows from *ret_object. */
+static struct migration_spec spec_with_fields(const char *fields, json_t **ret_object)
+{
+    struct migration_spec spec;
+    *ret_object =
+        parsed("{'spec':{'from':{'group':'old.io'},'to':{'group':'new.io','version':'v2'}}}");
+    json_object_set_new(json_at(*ret_object, "spec"), "fields", parsed(fields));
+    migration_spec_read(&spec, *ret_object);
+    return spec;
+}
+
+TEST(fields_are_renamed_dropped_and_rewritten)
+{
+    /* With a `problem`, the result does not matter. */
+    static const struct {
+        const char *fields, *old, *new, *problem;
+    } cases[] = {
+        { "{'rename':{'.spec.a':'.spec.b'}}", "{'spec':{'a':1.50,'c':2}}",
+          "{'spec':{'c':2,'b':1.50}}", NULL },
+        { "{'rename':{'.spec.a':'.spec.b'}}", "{'spec':{'c':2}}", "{'spec':{'c':2}}", NULL },
+        { "{'rename':{'.spec.a':'.spec.b'}}", "{'spec':{'a':1,'b':1}}", "{'spec':{'b':1}}", NULL },
+        { "{'rename':{'.spec.a':'.spec.a.b'}}", "{'spec':{'a':[1]}}", "{'spec':{'a':{'b':[1]}}}",
+          NULL },
+        { "{'rename':{'.spec.x.y':'.z.w'}}", "{'spec':{'x':{'y':1},'c':2}}",
+          "{'spec':{'c':2},'z':{'w':1}}", NULL },
+        { "{'rename':{'.spec.l[].a':'.spec.l[].b'}}", "{'spec':{'l':[{'a':1},{},3]}}",
+          "{'spec':{'l':[{'b':1},{},3]}}", NULL },
+        { "{'drop':['.spec.l[].a','.status.x','.spec.m[].a']}",
+          "{'spec':{'l':[{'a':1}],'m':[]},'status':{'x':1}}",
+          "{'spec':{'l':[{}],'m':[]},'status':{}}", NULL },
+        { "{'rewriteGroup':['.l[].g']}",
+          "{'l':[{'g':'old.io'},{'g':'old.io/v1'},{'g':'old.io.x'},{'g':'old.io/vault'},{'g':1}]}",
+          "{'l':[{'g':'new.io'},{'g':'new.io/v2'},{'g':'old.io.x'},{'g':'new.io/vault'},{'g':1}]}",
+          NULL },
+        { "{'rewriteGroup':['.g'],'groups':{'old.io':'third.io'}}", "{'g':'old.io/name'}",
+          "{'g':'third.io/name'}", NULL },
+        { "{'rewriteGroup':['.s.g'],'rename':{'.s':'.t'}}", "{'s':{'g':'old.io'}}",
+          "{'t':{'g':'new.io'}}", NULL },
+        { "{'rename':{'.s.a':'.s.b'}}", "{'s':{'a':1,'b':2}}", NULL, "another value" },
+        { "{'rename':{'.s.a':'.s.b.c'}}", "{'s':{'a':1,'b':2}}", NULL, "not an object" },
+        { "{'rename':{'.s.a':'.s.b','.s.b':'.s.c'}}", "{}", NULL, "another rename" },
+        { "{'rename':{'.s[].a':'.a'}}", "{}", NULL, "out of a list" },
+        { "{'rename':{'spec.a':'.b'}}", "{}", NULL, "not the path" },
+        { "{'rename':{'.a[':'.b'}}", "{'a':[1]}", NULL, "not the path" },
+        { "{'drop':['.metadata.ownerReferences']}", "{}", NULL, "outside the metadata" },
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        json_auto_t *object = NULL;
+        struct migration_spec spec = spec_with_fields(cases[i].fields, &object);
+        AUTO_FREE char *problem = NULL, *old = quoted(cases[i].old);
+        AUTO_FREE char *got = fields_convert(&spec, span_of(old), &problem);
+        AUTO_FREE char *wanted = cases[i].new ? quoted(cases[i].new) : NULL;
+        if (wanted ? problem || strcmp(got, wanted) != 0
+                   : !problem || !strstr(problem, or_empty(cases[i].problem)))
+            fail_msg("%s gives %s, and %s", cases[i].fields, got, problem ? problem : "no problem");
+    }
+}
+
+TEST(a_renamed_field_keeps_its_manager)
+{
+    json_auto_t *object = NULL;
+    struct migration_spec spec =
+        spec_with_fields("{'rename':{'.spec.l[].a':'.spec.l[].b'},'drop':['.spec.x']}", &object);
+    json_auto_t *set = parsed("{'f:spec':{'f:x':{},'f:l':{'k:1':{'.':{},'f:a':{}}}}}");
+    json_auto_t *converted = fields_convert_set(&spec, set);
+    assert_json(converted, "{'f:spec':{'f:l':{'k:1':{'.':{},'f:b':{}}}}}");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -131,6 +205,8 @@ int main(void)
         cmocka_unit_test(fields_keep_their_bytes),
         cmocka_unit_test(two_values_for_one_key_are_refused),
         cmocka_unit_test(lost_fields_are_named),
+        cmocka_unit_test(fields_are_renamed_dropped_and_rewritten),
+        cmocka_unit_test(a_renamed_field_keeps_its_manager),
         cmocka_unit_test(the_new_owner_takes_the_old_ones_place),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -96,7 +96,7 @@ static struct cached *cached_of(const char *group, int index, int64_t version, v
 static void decide(struct world *world, struct plan *plan)
 {
     static char *const uids[RESOURCES] = { "old-0", "old-1", "old-2" };
-    struct map originals = { 0 }, successors = { 0 }, studies = { 0 };
+    struct map originals = { 0 }, successors = { 0 }, copy_checks = { 0 };
     struct original olds[RESOURCES];
     struct successor copies[RESOURCES];
     struct child children[CHILDREN];
@@ -106,7 +106,7 @@ static void decide(struct world *world, struct plan *plan)
                                    .new_kind = &new_kind,
                                    .originals = &originals,
                                    .successors = &successors,
-                                   .studies = &studies,
+                                   .copy_checks = &copy_checks,
                                    .read_at = world->read_at };
     for (int i = 0; i < RESOURCES; i++) {
         const struct object *old = &world->seen[OLD][i], *copy = &world->seen[NEW_ONES][i];
@@ -127,11 +127,11 @@ static void decide(struct world *world, struct plan *plan)
             map_put(&successors, successor->key, successor);
         if (!world->studied[i])
             continue;
-        struct study *study = NEW(struct study);
-        *study = i == world->pruned
-                     ? (struct study){ 1, .reason = "FieldsPruned", .obstacle = "spec.x is lost" }
-                     : (struct study){ 1, .body = "{}" };
-        map_put(&studies, original->key, study);
+        struct copy_check *copy_check = NEW(struct copy_check);
+        *copy_check = i == world->pruned ? (struct copy_check){ 1, .reason = "FieldsPruned",
+                                                                .obstacle = "spec.x is lost" }
+                                         : (struct copy_check){ 1, .body = "{}" };
+        map_put(&copy_checks, original->key, copy_check);
     }
     for (int i = 0; i < CHILDREN; i++) {
         struct object *child = &world->seen[CHILD][i];
@@ -150,7 +150,7 @@ static void decide(struct world *world, struct plan *plan)
     migration_spec_read(&spec, world->migration);
     plan_migration(&(struct pass){ world->migration, NULL, world->now, world->now }, &spec, &view,
                    plan, &jobs);
-    VEC_FOREACH (const struct cached *, original, &jobs.studies)
+    VEC_FOREACH (const struct cached *, original, &jobs.copy_checks)
         world->studied[*original->key - '0'] = !fault(world, 3);
     if (jobs.read_live && !fault(world, 2)) {
         memcpy(world->seen, world->stored, sizeof world->seen);
@@ -159,16 +159,16 @@ static void decide(struct world *world, struct plan *plan)
 
     VEC_FOREACH (struct cached *, entry, &entries)
         free((char *)entry->uid);
-    MAP_FOREACH (struct study *, study, &studies)
-        free(study);
+    MAP_FOREACH (struct copy_check *, copy_check, &copy_checks)
+        free(copy_check);
     vec_free_all(&entries);
-    vec_free(&jobs.studies);
+    vec_free(&jobs.copy_checks);
     vec_free(&jobs.kept);
     vec_free(&view.children);
     vec_free(&view.unchecked);
     map_free(&originals);
     map_free(&successors);
-    map_free(&studies);
+    map_free(&copy_checks);
 }
 
 static void move_child(struct world *world, int index, const json_t *patch)

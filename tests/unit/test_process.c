@@ -1,3 +1,4 @@
+/* Tests of running child processes. */
 #include "unit.h"
 
 #include <errno.h>
@@ -38,8 +39,7 @@ TEST(a_process_reports_how_it_ended)
         void *words[] = { "sh", "-c", cases[i].script }, *lines[] = { "WHO=first", "WHO=last" };
         struct vec arguments = { words, 3, 3 }, environment = { lines, 2, 2 };
         struct process_options options = { &arguments, &environment, .own_group = true,
-                                           .output_ceiling = KIB,
-                                           .timeout_ms = cases[i].timeout_ms };
+                                           .output_limit = KIB, .timeout_ms = cases[i].timeout_ms };
         struct outcome outcome = { 0 };
         struct error err;
         assert_non_null(process_start(loop, &options, on_done, &outcome, &err));

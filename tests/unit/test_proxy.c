@@ -1,6 +1,7 @@
+/* Tests of URL parsing and of the choice of a proxy. */
 #include "unit.h"
 
-#include "kube/proxy.h"
+#include "kube/config/proxy.h"
 
 TEST(urls_are_taken_apart)
 {
@@ -10,7 +11,11 @@ TEST(urls_are_taken_apart)
         { "https://[fd00::1]:8443/", "https fd00::1 8443 " },
         { "h:8080", "http h 8080 " },
         { "socks5://h", "socks5 h 1080 " },
+        { "https://[fe80::1%25eth0]", "https fe80::1%25eth0 443 " },
+        { "https://h/a/../b%2Fc", "https h 443 /a/../b%2Fc" },
         { "https://", NULL },
+        { "https:///h", NULL },
+        { "https://h:0", NULL },
         { "https://fd00::1", NULL },
         { "https://[::1", NULL },
         { "https://h:99999", NULL },

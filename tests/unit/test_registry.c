@@ -1,3 +1,4 @@
+/* Tests of registry logins, redirects and pulls. */
 #include "unit.h"
 
 #include <netinet/in.h>
@@ -7,9 +8,9 @@
 #include <event2/event.h>
 
 #include "base/loop.h"
-#include "hosted/location.h"
-#include "hosted/login.h"
-#include "hosted/pull.h"
+#include "hosted/release/pull.h"
+#include "oci/location.h"
+#include "oci/login.h"
 
 #define AUTHS(entries) "{\"auths\":{" entries "}}"
 #define ENTRY(key, auth) "\"" key "\":{\"auth\":\"" auth "\"}"

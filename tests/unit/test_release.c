@@ -1,8 +1,10 @@
+/* Tests image references, and the parsing and validation of releases and their OCI manifests. */
 #include "unit.h"
 
-#include "hosted/artifact.h"
+#include "hosted/release/artifact.h"
 
-#define HEX "44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a" /* of "{}" */
+/* the SHA-256 of "{}" */
+#define HEX "44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a"
 #define DIGEST "sha256:" HEX
 
 #define OBJECT(version, kind, rest) "{apiVersion: " version ", kind: " kind ", " rest "}\n"
@@ -19,7 +21,8 @@ static void add_file(struct vec *files, const char *name, const char *text)
     vec_push(files, file);
 }
 
-/* Frees the files. With no reason, they must be accepted. */
+/* Asserts that the files are refused with `reason` and `message`, or accepted if `reason` is NULL.
+ * Frees the files. */
 static void expect(struct vec *files, const char *reason, const char *message)
 {
     struct refusal refusal = { 0 };
@@ -247,7 +250,7 @@ TEST(files_are_named_by_level)
     expect(&files, "ReleaseInvalid", "two files");
 }
 
-/* Files of one ConfigMap each, in which `uses` aliases repeat a value. */
+/* Adds `count` files with one ConfigMap each, in which `uses` YAML aliases repeat `value`. */
 static void add_maps(struct vec *files, int count, const char *value, int uses)
 {
     for (int i = 0; i < count; i++) {
@@ -262,7 +265,7 @@ static void add_maps(struct vec *files, int count, const char *value, int uses)
     }
 }
 
-TEST(releases_have_ceilings)
+TEST(releases_have_size_limits)
 {
     struct vec files = { 0 };
     add_maps(&files, RELEASE_MAX_FILES, "a", 0);
@@ -276,7 +279,7 @@ TEST(releases_have_ceilings)
     add_maps(&files, 1, large, 8);
     expect(&files, "ReleaseTooLarge", "2 MiB of JSON");
 
-    /* Each of these files would pass alone. */
+    /* Each of these files is within the limits, but together they are not. */
     add_maps(&files, 20, "[0,0,0,0,0,0,0,0,0]", 1000);
     expect(&files, "ReleaseTooLarge", "aliases expand");
 
@@ -315,9 +318,10 @@ TEST(a_manifest_reads_back)
 TEST(bad_manifests_are_explained)
 {
     static const char *const cases[][3] = {
-        { "", "ReleaseInvalid", "no OCI image manifest" },
-        { "{\"schemaVersion\":2,\"manifests\":[]}", "ReleaseInvalid", "no OCI image manifest" },
-        { "{\"schemaVersion\":2,\"layers\":[],\"layers\":[]}", "ReleaseInvalid", "no OCI image" },
+        { "", "ReleaseInvalid", "not an OCI image manifest" },
+        { "{\"schemaVersion\":2,\"manifests\":[]}", "ReleaseInvalid", "not an OCI image manifest" },
+        { "{\"schemaVersion\":2,\"layers\":[],\"layers\":[]}", "ReleaseInvalid",
+          "not an OCI image" },
         { "{\"schemaVersion\":2,\"layers\":[]}", "ReleaseInvalid", "image.version" },
         { MANIFEST("{}"), "ReleaseInvalid", "image.title" },
         { MANIFEST(LAYER("../../x", "1")), "ReleaseInvalid", "lacks a sha256 digest" },
@@ -343,7 +347,7 @@ int main(void)
         cmocka_unit_test(objects_are_ordered_and_stripped),
         cmocka_unit_test(objects_are_checked),
         cmocka_unit_test(files_are_named_by_level),
-        cmocka_unit_test(releases_have_ceilings),
+        cmocka_unit_test(releases_have_size_limits),
         cmocka_unit_test(a_manifest_reads_back),
         cmocka_unit_test(bad_manifests_are_explained),
     };

@@ -1,10 +1,10 @@
-/* The readers of what a client sends: URLs, selectors and protobuf. */
+/* Tests of the parsers for what a client sends: URLs, selectors and protobuf. */
 #include "unit.h"
 
-#include "kube/meta.h"
-#include "kube/protobuf.h"
-#include "kube/route.h"
-#include "kube/selector.h"
+#include "kube/object/meta.h"
+#include "kube/object/protobuf.h"
+#include "kube/object/route.h"
+#include "kube/object/selector.h"
 
 TEST(routes)
 {
@@ -94,7 +94,7 @@ TEST(selectors)
     assert_true(span_is(fields_name("spec.x=1,metadata.name=a"), "a"));
 }
 
-/* What kubectl sends to create the ConfigMap x. */
+/* kubectl sends these bytes to create the ConfigMap x. */
 static const char created[] =
     "k8s\0\x0a\x0f\x0a\x02v1\x12\x09"
     "ConfigMap\x12\x13\x0a\x11\x0a\x01x\x12\0\x1a\0\x22\0\x2a\0\x32\0\x38\0\x42\0"
@@ -103,7 +103,7 @@ static const char created[] =
 TEST(protobuf_edits_keep_the_lengths_right)
 {
     char name[201] = "";
-    memset(name, 'n', sizeof name - 1); /* so that each length needs a second byte */
+    memset(name, 'n', sizeof name - 1); /* With this name, each length needs a second byte. */
     struct meta_edit set = { .name = name,
                              .version = "9",
                              .labels = { { "a", "1" }, { "b", "2" } } };

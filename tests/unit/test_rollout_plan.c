@@ -4,6 +4,8 @@
 
 #include "base/duration.h"
 #include "rollout/plan.h"
+#include "rollout/rollout.h"
+#include "rollout/working_set.h"
 
 #define SIZE 40
 #define START 1767323045000
@@ -13,8 +15,10 @@ static const struct kind widgets = { "example.com", "v1", "widgets", "Widget", t
 struct fleet {
     json_t *object;
     struct member members[SIZE], seen[SIZE];
-    struct operator_view operator;
+    struct operator_view operator_view;
     struct rollout_view view;
+    struct working_set set;
+    json_t *set_spec; /* the spec that the set was made for */
     int64_t wall;
     enum health under_green;
     bool green_runs, green_is_shown, view_lags;
@@ -37,27 +41,28 @@ static void renew(struct fleet *fleet, const char *id)
         "\"spec\":{\"holderIdentity\":\"%s/"
         "pod\",\"leaseDurationSeconds\":15,\"renewTime\":\"%s\"}}",
         (long long)fleet->wall, id, id, format_micro_time(fleet->wall).text);
-    operator_see(&fleet->operator, span_of(lease), false, fleet->wall, fleet->wall);
+    operator_observe(&fleet->operator_view, span_of(lease), false, fleet->wall, fleet->wall);
 }
 
 static void fleet_init(struct fleet *fleet)
 {
     *fleet = (struct fleet){ .wall = START, .green_runs = true, .green_is_shown = true };
-    fleet->object = json_parse(span_of("{\"metadata\":{\"name\":\"pg\",\"generation\":1},\"spec\":{"
-                                       "\"from\":\"blue\",\"to\":\"green\","
-                                       "\"operator\":{\"name\":\"pg\",\"namespace\":\"ops\"},"
-                                       "\"maxInFlight\":3,\"health\":{\"timeout\":\"1m\"},"
-                                       "\"waves\":[{\"count\":1,\"soak\":\"20s\"},{\"percent\":25,"
-                                       "\"soak\":\"20s\"},{\"percent\":100,\"soak\":\"20s\"}]}}"));
-    fleet->operator.name = xstrdup("pg");
-    keys_init(&fleet->operator.keys, NULL, &(struct error){ 0 });
-    fleet->view = (struct rollout_view){ .operator= & fleet->operator, .known = true };
+    fleet->object = json_parse(span_of(
+        "{\"metadata\":{\"name\":\"pg\",\"generation\":1},\"spec\":{"
+        "\"from\":\"blue\",\"to\":\"green\","
+        "\"operator\":{\"name\":\"pg\",\"namespace\":\"ops\"},"
+        "\"maxInFlight\":3,\"health\":{\"timeout\":\"1m\",\"settle\":\"1s\",\"tolerance\":\"30s\"},"
+        "\"waves\":[{\"count\":1,\"soak\":\"20s\"},{\"percent\":25,"
+        "\"soak\":\"20s\"},{\"percent\":100,\"soak\":\"20s\"}]}}"));
+    fleet->operator_view.name = xstrdup("pg");
+    keys_init(&fleet->operator_view.keys, NULL, &(struct error){ 0 });
+    fleet->view = (struct rollout_view){ .operator_view = &fleet->operator_view, .known = true };
     for (int i = 0; i < SIZE; i++) {
         struct member *member = &fleet->members[i];
         *member = (struct member){ &widgets,     format("w%02d", i), "ns",
                                    .version = 1, .shown = true,      .why = "broken" };
         member->name = member->key;
-        member->marks.owner = xstrdup("blue");
+        member->ownership.owner = xstrdup("blue");
         map_put(&fleet->view.members, member->key, &fleet->seen[i]);
     }
 }
@@ -66,12 +71,14 @@ static void fleet_free(struct fleet *fleet)
 {
     for (int i = 0; i < SIZE; i++) {
         free(fleet->members[i].key);
-        marks_free(&fleet->members[i].marks);
-        marks_free(&fleet->seen[i].marks);
+        ownership_keys_free(&fleet->members[i].ownership);
+        ownership_keys_free(&fleet->seen[i].ownership);
     }
     map_free(&fleet->view.members);
-    operator_view_free(&fleet->operator);
+    working_set_invalidate(&fleet->set);
+    operator_view_free(&fleet->operator_view);
     json_decref(fleet->object);
+    json_decref(fleet->set_spec);
     buf_free(&fleet->trace);
 }
 
@@ -86,16 +93,17 @@ static void play_sidecars(struct fleet *fleet)
     if (fleet->green_runs)
         renew(fleet, "green");
     for (struct member *member = fleet->members; member < fleet->members + SIZE; member++) {
-        bool to_green = same(member->marks.desired, "green");
-        moving += marks_moving(&member->marks);
-        if (!marks_moving(&member->marks) || (to_green && !fleet->green_runs) || sometimes(fleet))
+        bool to_green = same(member->ownership.desired, "green");
+        moving += ownership_keys_moving(&member->ownership);
+        if (!ownership_keys_moving(&member->ownership) || (to_green && !fleet->green_runs) ||
+            sometimes(fleet))
             continue;
-        set_string(&member->marks.owner, member->marks.desired);
+        set_string(&member->ownership.owner, member->ownership.desired);
         member->version++;
         member->shown = !to_green || fleet->green_is_shown;
         fleet->exposed += to_green;
         if (fleet->under_green)
-            member->health = to_green ? fleet->under_green : HEALTH_WELL;
+            member->health = to_green ? fleet->under_green : HEALTH_HEALTHY;
     }
     fleet->most_moving = MAX(fleet->most_moving, moving);
 }
@@ -103,10 +111,21 @@ static void play_sidecars(struct fleet *fleet)
 static void catch_up(struct fleet *fleet, size_t index)
 {
     const struct member *member = &fleet->members[index];
-    marks_free(&fleet->seen[index].marks);
+    struct member *seen = &fleet->seen[index];
+    if (seen->version != member->version || seen->health != member->health ||
+        seen->pinned != member->pinned || seen->shown != member->shown ||
+        seen->failed != member->failed || seen->terminating != member->terminating ||
+        seen->window_closed != member->window_closed || seen->labels != member->labels ||
+        !same(seen->ownership.owner, member->ownership.owner) ||
+        !same(seen->ownership.desired, member->ownership.desired))
+        working_set_touch(&fleet->set, seen);
+    struct idle_group *counted_in = seen->counted_in;
+    ownership_keys_free(&fleet->seen[index].ownership);
     fleet->seen[index] = *member;
-    fleet->seen[index].marks =
-        (struct marks){ xstrdup(member->marks.owner), xstrdup(member->marks.desired), NULL };
+    seen->counted_in = counted_in;
+    fleet->seen[index].ownership =
+        (struct ownership_keys){ xstrdup(member->ownership.owner),
+                                 xstrdup(member->ownership.desired), NULL };
 }
 
 /* The executor's caches learn from its own writes. */
@@ -120,9 +139,49 @@ static void carry_out(struct fleet *fleet, const struct step *step)
     if (version && version != member->version)
         return;
     assert_false(member->pinned && strstr(step->body, "green")); /* R4 */
-    set_string(&member->marks.desired, strstr(step->body, "green") ? "green" : "blue");
+    set_string(&member->ownership.desired, strstr(step->body, "green") ? "green" : "blue");
     member->version++;
     catch_up(fleet, index);
+}
+
+/* Every pass of every test is also planned from a view without the idle members. */
+static void assert_same_from_working_set(struct fleet *fleet, const struct rollout_spec *spec,
+                                         const struct plan *expected)
+{
+    struct working_set *set = &fleet->set;
+    struct rollout_view view = fleet->view;
+    AUTO(map_free) struct map listed = { 0 };
+    const char *key;
+    json_t *entry;
+    size_t index;
+    json_array_foreach (json_at(fleet->object, "status.inFlight"), index, entry)
+        map_put(&listed, json_text_at(entry, "resource"), (void *)json_text_at(entry, "resource"));
+    json_object_foreach (json_at(fleet->object, "status.unhealthyPeriods"), key, entry)
+        map_put(&listed, key, (void *)key);
+    MAP_FOREACH (const char *, name, &listed)
+        working_set_touch(set, map_get(&set->resources, name));
+    if (!json_equal(fleet->set_spec, json_at(fleet->object, "spec"))) {
+        json_decref(fleet->set_spec);
+        fleet->set_spec = json_deep_copy(json_at(fleet->object, "spec"));
+        working_set_invalidate(set);
+    }
+    view.members = (struct map){ 0 };
+    do {
+        map_free(&view.members);
+        if (!set->valid)
+            MAP_FOREACH (struct member *, member, &fleet->view.members)
+                map_put(&set->resources, member->key, member);
+        MAP_FOREACH (struct member *, member, set->valid ? &set->active : &set->resources)
+            map_put(&view.members, member->key, member);
+    } while (!working_set_reduce(set, spec, &listed, &view));
+
+    AUTO(plan_free) struct plan plan = { 0 };
+    plan_rollout(&(struct pass){ fleet->object, NULL, fleet->wall, fleet->wall }, spec, &view, NULL,
+                 &plan);
+    map_free(&view.members);
+    assert_true(json_equal(plan.status, expected->status));
+    assert_int_equal(plan.steps.count, expected->steps.count);
+    assert_int_equal(plan.wake_at, expected->wake_at);
 }
 
 /* Returns whether it wrote anything. */
@@ -130,12 +189,15 @@ static bool pass_once(struct fleet *fleet)
 {
     AUTO(rollout_spec_free) struct rollout_spec spec = { 0 };
     AUTO(plan_free) struct plan plan = { 0 };
+    for (struct member *member = fleet->members; member < fleet->members + SIZE; member++)
+        member->was_healthy |= member->health == HEALTH_HEALTHY;
     if (!fleet->view_lags || !fleet->seen[0].key || one_in(3))
         for (size_t i = 0; i < SIZE; i++)
             catch_up(fleet, i);
     rollout_spec_read(&spec, fleet->object);
     plan_rollout(&(struct pass){ fleet->object, NULL, fleet->wall, fleet->wall }, &spec,
                  &fleet->view, NULL, &plan);
+    assert_same_from_working_set(fleet, &spec, &plan);
     bool wrote =
         plan.steps.count || !json_equal(plan.status, json_object_get(fleet->object, "status"));
     if (sometimes(fleet))
@@ -190,7 +252,7 @@ TEST(a_bad_version_gets_one_resource_whatever_writes_are_lost)
         FLEET(fleet);
         fleet.chance = seed;
         fleet.under_green = (enum health)(seed % 3);
-        fleet.green_is_shown = fleet.under_green != HEALTH_WELL;
+        fleet.green_is_shown = fleet.under_green != HEALTH_HEALTHY;
         assert_string_equal(run_for(&fleet, 3 * MINUTE), "RolledBack");
         assert_string_equal(failure(&fleet), "Unhealthy");
         assert_int_equal(fleet.exposed, 1);
@@ -199,31 +261,150 @@ TEST(a_bad_version_gets_one_resource_whatever_writes_are_lost)
     }
 }
 
-TEST(a_restart_under_the_new_version_begins_the_soak_again)
+static void set_health(struct fleet *fleet, const char *name, const char *duration)
+{
+    status_set_text(json_at(fleet->object, "spec.health"), name, duration);
+}
+
+/* Runs into the first soak, which lasts that long. */
+static void start_soak(struct fleet *fleet, const char *duration)
+{
+    status_set_text(json_array_get(json_at(fleet->object, "spec.waves"), 0), "soak", duration);
+    while (!json_at(fleet->object, "status.soakStartedAt"))
+        run_for(fleet, SECOND);
+}
+
+static void bad_spell(struct fleet *fleet, int64_t length, int64_t then_well)
+{
+    fleet->members[0].health = HEALTH_UNHEALTHY;
+    run_for(fleet, length);
+    fleet->members[0].health = HEALTH_HEALTHY;
+    run_for(fleet, then_well);
+}
+
+TEST(spells_in_a_soak_fail_by_their_length_or_their_share)
+{
+    static const struct {
+        const char *soak;
+        int64_t length, gap;
+        int times;
+        const char *failure;
+    } cases[] = {
+        { "10m", 29, 5, 1, NULL },  { "10m", 32, 5, 1, "for more than 30s" },
+        { "10m", 2, 18, 29, NULL }, { "10m", 5, 15, 29, "for a fifth of the soak" },
+        { "10s", 8, 5, 1, NULL },   { "10s", 3, 3, 3, "for a fifth of the soak" },
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        FLEET(fleet);
+        start_soak(&fleet, cases[i].soak);
+        for (int n = 0; n < cases[i].times; n++)
+            bad_spell(&fleet, cases[i].length * SECOND, cases[i].gap * SECOND);
+        assert_int_equal(fleet.exposed, 1);
+        assert_string_equal(run_for(&fleet, 15 * MINUTE),
+                            cases[i].failure ? "RolledBack" : "Completed");
+        const json_t *run = json_array_get(json_at(fleet.object, "status.history"), 0);
+        assert_non_null(strstr(json_text_at(run, "message"), or_empty(cases[i].failure)));
+    }
+}
+
+TEST(spells_fail_a_short_soak_only_if_they_add_up_to_more_than_settle)
+{
+    for (int times = 3; times <= 4; times++) {
+        FLEET(fleet);
+        set_health(&fleet, "settle", "10s");
+        start_soak(&fleet, "10s");
+        for (int n = 0; n < times; n++)
+            bad_spell(&fleet, 3 * SECOND, 3 * SECOND);
+        assert_int_equal(fleet.exposed, 1);
+        assert_string_equal(run_for(&fleet, 15 * MINUTE), times == 3 ? "Completed" : "RolledBack");
+    }
+}
+
+TEST(a_change_in_a_soak_has_the_timeout_and_not_the_tolerance)
+{
+    for (int64_t takes = 50; takes <= 70; takes += 20) {
+        FLEET(fleet);
+        start_soak(&fleet, "20s");
+        fleet.members[0].changed_at = fleet.wall;
+        bad_spell(&fleet, takes * SECOND, 0);
+        assert_string_equal(run_for(&fleet, 3 * MINUTE), takes < 60 ? "Completed" : "RolledBack");
+    }
+}
+
+TEST(a_rolling_restart_has_not_settled_between_two_pods)
 {
     FLEET(fleet);
-    run_for(&fleet, 15 * SECOND);
-    fleet.members[0].health = HEALTH_SICK;
-    run_for(&fleet, 15 * SECOND);
-    fleet.members[0].health = HEALTH_WELL;
-    run_for(&fleet, 15 * SECOND);
-    assert_int_equal(fleet.exposed, 1);
+    set_health(&fleet, "settle", "10s");
+    set_health(&fleet, "timeout", "10m");
+    run_for(&fleet, 6 * SECOND);
+    for (int pod = 0; pod < 3; pod++) {
+        bad_spell(&fleet, 40 * SECOND, 6 * SECOND);
+        assert_null(json_at(fleet.object, "status.soakStartedAt"));
+    }
+    assert_string_equal(run_for(&fleet, 8 * MINUTE), "Completed");
+}
+
+TEST(a_restart_that_never_comes_fails_the_rollout)
+{
+    FLEET(fleet);
+    fleet.green_is_shown = false;
+    fleet.members[0].awaits_restart = true;
+    assert_string_equal(run_for(&fleet, 50 * SECOND), "Progressing");
+    assert_string_equal(run_for(&fleet, 2 * MINUTE), "RolledBack");
+    assert_string_equal(failure(&fleet), "Unhealthy");
+}
+
+TEST(time_without_a_controller_is_not_held_against_a_healthy_resource)
+{
+    FLEET(fleet);
+    fleet.green_is_shown = false;
+    run_for(&fleet, 5 * SECOND);
+    fleet.view.known_since = fleet.wall += HOUR;
+    run_for(&fleet, 3 * SECOND);
+    fleet.members[0].shown = fleet.green_is_shown = true;
     assert_string_equal(run_for(&fleet, 3 * MINUTE), "Completed");
+}
+
+TEST(a_rollback_has_no_more_down_than_may_be_in_flight)
+{
+    FLEET(fleet);
+    set_health(&fleet, "settle", "10s");
+    while (fleet.exposed < 20)
+        run_for(&fleet, SECOND);
+    request(&fleet, "Abort");
+    int since_return[SIZE] = { 0 };
+    size_t most_down = 0;
+    while (!same(run_for(&fleet, SECOND), "RolledBack")) {
+        size_t down = 0;
+        for (size_t i = 0; i < SIZE; i++) {
+            struct member *member = &fleet.members[i];
+            since_return[i] += same(member->ownership.desired, "blue") &&
+                               !ownership_keys_moving(&member->ownership);
+            member->health =
+                since_return[i] > 5 && since_return[i] < 25 ? HEALTH_UNHEALTHY : HEALTH_HEALTHY;
+            down += member->health == HEALTH_UNHEALTHY;
+        }
+        most_down = MAX(most_down, down);
+    }
+    assert_int_equal(most_down, 3);
+    assert_int_equal(json_integer_at(fleet.object, "status.rollback.healthyAgain"), fleet.exposed);
+    for (size_t i = 0; i < SIZE; i++)
+        assert_true(!since_return[i] || since_return[i] >= 25);
 }
 
 /* On a large fleet there is no moment at which every status has caught up with its spec. */
 TEST(steady_changes_to_moved_resources_do_not_hold_a_wave)
 {
-    for (enum health lag = HEALTH_STALE; lag <= HEALTH_SICK; lag++) {
+    for (enum health lag = HEALTH_STALE; lag <= HEALTH_UNHEALTHY; lag++) {
         FLEET(fleet);
-        json_object_set_new(json_at(fleet.object, "spec.health"), "maxUnhealthy",
-                            json_integer(lag == HEALTH_SICK));
         for (int i = 0; i < 240; i++) {
             struct member *changed = &fleet.members[i % 2];
-            if (same(changed->marks.owner, "green"))
+            if (same(changed->ownership.owner, "green")) {
                 changed->health = lag;
+                changed->changed_at = fleet.wall;
+            }
             run_for(&fleet, SECOND);
-            changed->health = HEALTH_WELL;
+            changed->health = HEALTH_HEALTHY;
         }
         assert_string_equal(json_string_at(fleet.object, "status.phase"), "Completed");
         assert_string_equal(buf_text(&fleet.trace), " 1 10 40");
@@ -235,7 +416,7 @@ TEST(a_resource_that_flaps_fails_the_soak)
     FLEET(fleet);
     for (int i = 0; i < 20; i++) {
         run_for(&fleet, 5 * SECOND);
-        fleet.members[0].health = i % 2 ? HEALTH_WELL : HEALTH_SICK;
+        fleet.members[0].health = i % 2 ? HEALTH_HEALTHY : HEALTH_UNHEALTHY;
     }
     assert_string_equal(run_for(&fleet, MINUTE), "RolledBack");
     assert_int_equal(fleet.exposed, 1);
@@ -266,13 +447,13 @@ TEST(a_soak_that_is_over_says_that_it_waits_for_a_renewal)
 TEST(what_was_sick_before_moves_last_and_is_not_blamed)
 {
     FLEET(fleet);
-    fleet.members[0].health = HEALTH_SICK;
+    fleet.members[0].health = HEALTH_UNHEALTHY;
     fleet.members[1].pinned = true;
     assert_string_equal(run_for(&fleet, 3 * MINUTE), "Completed");
     assert_string_equal(buf_text(&fleet.trace), " 1 10 38");
     assert_int_equal(json_integer_at(fleet.object, "status.sickBefore.count"), 1);
-    assert_string_equal(fleet.members[0].marks.owner, "green");
-    assert_string_equal(fleet.members[1].marks.owner, "blue");
+    assert_string_equal(fleet.members[0].ownership.owner, "green");
+    assert_string_equal(fleet.members[1].ownership.owner, "blue");
 }
 
 TEST(only_a_retry_restarts_an_aborted_rollout)
@@ -295,10 +476,10 @@ TEST(only_a_retry_restarts_an_aborted_rollout)
 static void withdraw_one(struct fleet *fleet)
 {
     struct member *member = &fleet->members[1 + below(SIZE - 1)];
-    while (member > fleet->members + 1 && !member[-1].marks.desired && !member[-1].pinned &&
+    while (member > fleet->members + 1 && !member[-1].ownership.desired && !member[-1].pinned &&
            !one_in(10))
         member--;
-    if (member->marks.desired)
+    if (member->ownership.desired)
         return;
     *(one_in(4) ? &member->terminating : &member->pinned) = true;
     member->version++;
@@ -309,8 +490,8 @@ PROPERTY(any_order_of_events_ends_with_one_version_and_spares_what_is_pinned, 30
     FLEET(fleet);
     fleet.chance = 1 + below(1000000);
     fleet.view_lags = true;
-    fleet.under_green = one_in(4) ? HEALTH_SICK : HEALTH_WELL;
-    bool undone = fleet.under_green != HEALTH_WELL;
+    fleet.under_green = one_in(4) ? HEALTH_UNHEALTHY : HEALTH_HEALTHY;
+    bool undone = fleet.under_green != HEALTH_HEALTHY;
     for (unsigned left = below(150); left > 0; left--) {
         if (same(run_for(&fleet, SECOND), "Completed"))
             break;
@@ -333,10 +514,11 @@ PROPERTY(any_order_of_events_ends_with_one_version_and_spares_what_is_pinned, 30
     assert_string_equal(run_for(&fleet, 5 * SECOND), undone ? "RolledBack" : "Completed");
     for (const struct member *member = fleet.members; member < fleet.members + SIZE; member++) {
         if (!member->terminating)
-            assert_string_equal(member->marks.owner, undone || member->pinned ? "blue" : "green");
-        assert_false(marks_moving(&member->marks));
+            assert_string_equal(member->ownership.owner,
+                                undone || member->pinned ? "blue" : "green");
+        assert_false(ownership_keys_moving(&member->ownership));
     }
-    assert_true(fleet.under_green == HEALTH_WELL || fleet.exposed <= 1); /* R1 */
+    assert_true(fleet.under_green == HEALTH_HEALTHY || fleet.exposed <= 1); /* R1 */
     assert_in_range(fleet.most_moving, 0, 3);
     assert_false(pass_once(&fleet));
 }
@@ -346,7 +528,13 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_good_version_gets_all_in_waves_whatever_writes_are_lost),
         cmocka_unit_test(a_bad_version_gets_one_resource_whatever_writes_are_lost),
-        cmocka_unit_test(a_restart_under_the_new_version_begins_the_soak_again),
+        cmocka_unit_test(spells_in_a_soak_fail_by_their_length_or_their_share),
+        cmocka_unit_test(spells_fail_a_short_soak_only_if_they_add_up_to_more_than_settle),
+        cmocka_unit_test(a_change_in_a_soak_has_the_timeout_and_not_the_tolerance),
+        cmocka_unit_test(a_rolling_restart_has_not_settled_between_two_pods),
+        cmocka_unit_test(a_restart_that_never_comes_fails_the_rollout),
+        cmocka_unit_test(time_without_a_controller_is_not_held_against_a_healthy_resource),
+        cmocka_unit_test(a_rollback_has_no_more_down_than_may_be_in_flight),
         cmocka_unit_test(steady_changes_to_moved_resources_do_not_hold_a_wave),
         cmocka_unit_test(a_resource_that_flaps_fails_the_soak),
         cmocka_unit_test(a_crash_that_the_lease_outlives_does_not_pass_the_soak),

@@ -1,3 +1,4 @@
+/* Tests of the JSON scanner. */
 #include "unit.h"
 
 #include "base/json.h"
@@ -108,6 +109,14 @@ TEST(text_becomes_a_json_string)
     assert_string_equal(json_string_value(value), "a\"\\\n\x01\u00e9");
 }
 
+TEST(values_are_counted_outside_strings)
+{
+    assert_int_equal(scan_count_values(span_of("1")), 1);
+    assert_int_equal(scan_count_values(span_of("{\"a\":[1,2],\"b\":{\"c\":3}}")), 6);
+    assert_int_equal(scan_count_values(span_of("[\",{[\\\",\",2]")), 3);
+    assert_int_equal(scan_count_values(span_of("[1,\"cut,")), 3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -118,6 +127,7 @@ int main(void)
         cmocka_unit_test(a_value_ends_at_the_same_place_however_it_is_aligned_and_cut),
         cmocka_unit_test(one_member_is_replaced_added_or_removed),
         cmocka_unit_test(text_becomes_a_json_string),
+        cmocka_unit_test(values_are_counted_outside_strings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,8 +1,10 @@
+/* Tests of the splitter, which cuts a streamed reply into items. */
 #include "unit.h"
 
-#include "kube/splitter.h"
+#include "kube/informer/splitter.h"
 
-/* Adds frames as they are, items in <>, and "!" for one that is too big. */
+/* Records the splitter's results: frames unchanged, items between "<" and ">", and "!" for an item
+ * that is too big. */
 static void feed(struct splitter *splitter, struct span piece, struct buf *out)
 {
     struct span part;
@@ -15,19 +17,19 @@ static void feed(struct splitter *splitter, struct span piece, struct buf *out)
     assert_int_equal(piece.size, 0);
 }
 
-/* In three pieces, cut at every pair of places. */
+/* Splits the text into three pieces at every possible pair of places, and checks each result. */
 static void check(enum split_shape shape, const char *text, const char *expected, bool at_rest)
 {
     const char *end = text + strlen(text);
     for (const char *first = text; first <= end; first++) {
         for (const char *second = first; second <= end; second++) {
-            AUTO(splitter_free) struct splitter splitter = { .shape = shape, .ceiling = 24 };
+            AUTO(splitter_free) struct splitter splitter = { .shape = shape, .limit = 24 };
             AUTO_BUF struct buf out = { 0 };
             feed(&splitter, span_between(text, first), &out);
             feed(&splitter, span_between(first, second), &out);
             feed(&splitter, span_between(second, end), &out);
             assert_string_equal(buf_text(&out), expected);
-            assert_int_equal(splitter_at_rest(&splitter), at_rest);
+            assert_int_equal(splitter_is_between_items(&splitter), at_rest);
         }
     }
 }
@@ -56,7 +58,7 @@ TEST(only_the_top_level_items_are_items)
         check(SPLIT_LIST, frames[i], frames[i], true);
 }
 
-TEST(an_item_over_the_ceiling_is_reported_once_and_skipped)
+TEST(an_item_over_the_limit_is_reported_once_and_skipped)
 {
     check(SPLIT_VALUES, "{\"a\":\"0123456789012345\"}{\"a\":\"01234567890123456{{{{\"}{}",
           "<{\"a\":\"0123456789012345\"}>!<{}>", true);
@@ -64,7 +66,7 @@ TEST(an_item_over_the_ceiling_is_reported_once_and_skipped)
           true);
 }
 
-TEST(a_cut_reply_is_not_at_rest)
+TEST(a_truncated_reply_is_not_between_items)
 {
     check(SPLIT_VALUES, "{}{\"a\"", "<{}>", false);
     check(SPLIT_LIST, "{\"items\":[{}", "{\"items\":[<{}>", false);
@@ -77,8 +79,8 @@ int main(void)
         cmocka_unit_test(a_watch_is_cut_by_value_not_by_line),
         cmocka_unit_test(a_list_gives_its_items_and_its_frame),
         cmocka_unit_test(only_the_top_level_items_are_items),
-        cmocka_unit_test(an_item_over_the_ceiling_is_reported_once_and_skipped),
-        cmocka_unit_test(a_cut_reply_is_not_at_rest),
+        cmocka_unit_test(an_item_over_the_limit_is_reported_once_and_skipped),
+        cmocka_unit_test(a_truncated_reply_is_not_between_items),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

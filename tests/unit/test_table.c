@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "cli/table.h"
+#include "cli/ui/table.h"
 
 static void assert_rendered(const struct table *table, const char *expected)
 {

@@ -1,3 +1,4 @@
+/* Tests of the string helpers, base64 and percent-encoding. */
 #include "unit.h"
 
 #include "base/encode.h"

@@ -1,6 +1,7 @@
+/* Tests of reading and writing YAML. */
 #include "unit.h"
 
-#include "kube/yaml.h"
+#include "yaml/yaml.h"
 
 static void check_read(struct span text, const char *expected)
 {
@@ -105,6 +106,8 @@ TEST(any_common_encoding_is_read)
     check_read(BYTES("\xff\xfek\0:\0 \0\x3d\xd8\x11\xdd"), "{\"k\":\"\\ud83d\\udd11\"}");
     check_read(BYTES("\xfe\xff\0k\0:\0 \0\xe9"), "{\"k\":\"\\u00e9\"}");
     check_read(BYTES("\t{\n\t\"k\":\t\"\\ud83d\\udd11\\/\"\n}"), "{\"k\":\"\\ud83d\\udd11/\"}");
+    check_read(BYTES("\xef\xbb\xbf\t{\"k\":1}"), "{\"k\":1}");
+    check_read(BYTES("\xff\xfe\t\0{\0\"\0k\0\"\0:\0\x31\0}\0"), "{\"k\":1}");
     check_refused(BYTES("\xff\xfek\0\n\0\x3d\xd8"), "f:2: not valid UTF-16");
     check_refused(BYTES("\xff\xfek"), "not valid UTF-16");
 }
@@ -127,13 +130,13 @@ TEST(bad_input_is_named_with_its_line)
         { "<<: [1]", "<< takes a map" },
         { "!!int x", "does not fit its tag" },
         { "!!binary '*'", "must be base64" },
-        { "{\n\"a\": [1\n}", "f:3: not valid JSON" },
+        { "{\n\"a\": [1\n}", "f:3: not valid YAML or JSON" },
     };
     for (size_t i = 0; i < COUNT(cases); i++)
         check_refused(span_of(cases[i][0]), cases[i][1]);
 }
 
-TEST(depth_and_expansion_have_ceilings)
+TEST(depth_and_expansion_have_limits)
 {
     AUTO_BUF struct buf nested = { 0 };
     AUTO_BUF struct buf wide = { 0 };
@@ -150,7 +153,7 @@ TEST(depth_and_expansion_have_ceilings)
     check_refused(buf_span(&chained), "levels deep");
 }
 
-/* Each document as LINE<TEXT>VALUE, or the message. */
+/* Returns each document of the stream as LINE<TEXT>VALUE, or the error message. */
 static char *describe_stream(const char *text)
 {
     AUTO(yaml_stream_free) struct yaml_stream stream = { 0 };
@@ -185,7 +188,7 @@ TEST(a_stream_is_split_as_kubectl_splits_it)
         { "a: 1\n--- b: 2", "f:2: only a comment may follow" },
         { "a: &x 1\n---\nb: *x", "f:3: *x refers to no" },
         { "%YAML 1.1\n---\na: 1", "not valid YAML" },
-        { "{\"a\":1}\n{\"b\":", "not valid JSON" },
+        { "{\"a\":1}\n{\"b\":", "not valid YAML or JSON" },
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         AUTO_FREE char *got = describe_stream(cases[i][0]);
@@ -274,7 +277,7 @@ int main(void)
         cmocka_unit_test(an_alias_is_a_copy),
         cmocka_unit_test(any_common_encoding_is_read),
         cmocka_unit_test(bad_input_is_named_with_its_line),
-        cmocka_unit_test(depth_and_expansion_have_ceilings),
+        cmocka_unit_test(depth_and_expansion_have_limits),
         cmocka_unit_test(a_stream_is_split_as_kubectl_splits_it),
         cmocka_unit_test(lists_are_flattened),
         cmocka_unit_test(output_looks_like_kubectls),

@@ -2,7 +2,8 @@
 {{- define "baton.checkAgent" }}
   {{- $owners := dict "socket" "bottlerocket" "sentinelFile" "sentinel"
         "checkCommand" "exec" "prepareCommand" "exec" "applyCommand" "exec"
-        "rebootCommand" "sentinel or exec" "rebootSignal" "sentinel or exec" }}
+        "rebootCommand" "sentinel or exec" "rebootSignal" "sentinel or exec"
+        "verifyCommand" "sentinel or exec" }}
   {{- range $key, $_ := omit . "provider" "resources" }}
     {{- $owner := get $owners $key }}
     {{- if not $.provider }}
@@ -28,10 +29,10 @@
 
   {{- $needs := list "socket" }}
   {{- if ne $agent.provider "bottlerocket" }}
-    {{- $needs = list (ternary "signal" "commands" (not (or $agent.checkCommand $agent.rebootCommand))) }}
     {{- if not (or $agent.rebootCommand $agent.rebootSignal) }}
-      {{- $_ := set $agent "rebootSignal" 39 }}
+      {{- $_ := set $agent "rebootCommand" "nsenter -t 1 -a -- systemctl reboot" }}
     {{- end }}
+    {{- $needs = list (ternary "signal" "commands" (not (or $agent.checkCommand $agent.rebootCommand))) }}
   {{- end }}
   {{- if eq $agent.provider "sentinel" }}
     {{- $needs = append $needs "sentinel" }}
@@ -57,7 +58,7 @@
   {{- end }}
 
   {{- range $key := list "provider" "checkInterval" "commandTimeout" "bootIdFile" "socket" "sentinelFile"
-        "checkCommand" "prepareCommand" "applyCommand" "rebootCommand" "rebootSignal" }}
+        "checkCommand" "prepareCommand" "applyCommand" "rebootCommand" "verifyCommand" "rebootSignal" }}
     {{- with get $agent $key }}
       {{- /* Kubernetes would turn a shell's "$$" into "$". */}}
       {{- $flag := printf "--%s=%v" (kebabcase $key) . | replace "$$" "$$$$" }}

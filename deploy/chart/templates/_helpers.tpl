@@ -1,5 +1,5 @@
 {{- /* source/ links to the manifests that `baton install` embeds. These templates make the same
-changes to them as src/cli/cmd_install.c and src/cli/agent_pod.c do. */}}
+changes to them as src/cli/cmd/install/install.c and src/cli/cmd/install/agent_pod.c do. */}}
 
 {{- /* (list $ PATH) gives the file's objects in the release's namespace, as a JSON array. */}}
 {{- define "baton.read" }}
@@ -20,7 +20,8 @@ changes to them as src/cli/cmd_install.c and src/cli/agent_pod.c do. */}}
 
 {{- /* With commas between them. */}}
 {{- define "baton.parts" }}
-  {{- concat .Values.parts (ternary list (list "node") (not .Values.agent.provider)) | uniq | join "," }}
+  {{- $rollout := ternary (list "rollout") list (has "operator" .Values.parts) }}
+  {{- concat .Values.parts $rollout (ternary list (list "node") (not .Values.agent.provider)) | uniq | join "," }}
 {{- end }}
 
 {{- /* (list $ POD RESOURCES) fills in what the controller's and the agent's pods share. */}}

@@ -1,6 +1,6 @@
 {{- include "baton.checkAgent" .Values.agent }}
 {{- if .Values.agent.provider }}
-  {{- range include "baton.read" (list $ "agent/rights.yaml") | fromJsonArray }}
+  {{- range include "baton.read" (list $ "agent/rbac.yaml") | fromJsonArray }}
     {{- include "baton.print" . }}
   {{- end }}
   {{- range include "baton.read" (list $ "agent/daemonset.yaml") | fromJsonArray }}

@@ -7,6 +7,9 @@
     {{- $container := first $pod.containers }}
     {{- $args := list (first $container.args) (print "--parts=" (include "baton.parts" $)) }}
     {{- $args = concat $args (rest $container.args) }}
+    {{- if or (has "operator" $.Values.parts) (has "hosted" $.Values.parts) }}
+      {{- $args = append $args (print "--image=" $.Values.image) }}
+    {{- end }}
     {{- range $.Values.releaseRepositories }}
       {{- $args = append $args (print "--release-repository=" .) }}
     {{- end }}

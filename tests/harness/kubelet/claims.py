@@ -7,7 +7,7 @@ class Claims:
     def __init__(self, sandbox, api):
         self._api = api
         self._root = sandbox.path("claims")
-        self._volumes = set()
+        self._volumes, self._bound = set(), set()
 
     def folder(self, claim):
         """Outlasts every pod that uses it."""
@@ -16,16 +16,19 @@ class Claims:
         return path
 
     def sync(self, claims):
-        for claim in claims:
+        """The newest first, so that one which an earlier test has left cannot hold them up."""
+        for claim in sorted(claims, key=_version, reverse=True):
             volume = f"pvc-{claim['metadata']['uid']}"
-            if claim["status"].get("phase") == "Pending" and volume not in self._volumes:
-                self._bind(claim, volume)
+            if claim["status"].get("phase") == "Pending" and volume not in self._bound:
                 self._volumes.add(volume)
+                self._bind(claim, volume)
+                self._bound.add(volume)
 
     def close(self):
         for volume in self._volumes:
-            self._api.delete(PERSISTENT_VOLUMES, volume)
-            self._api.patch(PERSISTENT_VOLUMES, volume, {"metadata": {"finalizers": None}})
+            if self._api.find(PERSISTENT_VOLUMES, volume):
+                self._api.delete(PERSISTENT_VOLUMES, volume)
+                self._api.patch(PERSISTENT_VOLUMES, volume, {"metadata": {"finalizers": None}})
 
     def _bind(self, claim, volume):
         metadata, spec = claim["metadata"], claim["spec"]
@@ -39,3 +42,7 @@ class Claims:
         bound = {"metadata": {"annotations": {done: "yes"}}, "spec": {"volumeName": volume}}
         api.patch(VOLUME_CLAIMS, metadata["name"], bound)
         api.patch(VOLUME_CLAIMS, metadata["name"], {"status": offer | {"phase": "Bound"}}, "status")
+
+
+def _version(claim):
+    return int(claim["metadata"]["resourceVersion"])

@@ -2,7 +2,7 @@
 
 import time
 
-from .images import Inert
+from .images import CLIENTS, Inert
 from .launch import ContainerProcess, require_flags
 from .probes import passes
 from .status import now
@@ -79,7 +79,7 @@ class Container:
         }
 
     def _try_to_start(self):
-        self.image = self._pod.kubelet.images.get(self.spec["image"])
+        self.image = self._pod.fake or self._pod.kubelet.images.get(self.spec["image"])
         if not self.image:
             self._waiting = {"reason": "ErrImagePull", "message": "the test has no such image"}
             return
@@ -91,16 +91,19 @@ class Container:
             return
         self.running, self._started_at = True, now()
         self.starts += 1
-        if not self.process and self in self._pod.init_containers and self._policy != "Always":
+        runs_once = self in self._pod.init_containers and self._policy != "Always"
+        if not self.process and (runs_once or self.image.completes):
             self._ended(0)
 
     def _launch(self):
         pod, spec = self._pod, self.spec
         mounts, env = pod.volumes().mounts(spec) + pod.names.mounts(), environment(pod, spec)
+        mounts += [(target, source, True) for target, source in self.image.files]
         overrides = pod.kubelet.variables.get(self.name, {})
         words = [*(spec.get("command") or self.image.entrypoint), *spec.get("args", [])]
         program, *args = (expand(str(word), env) for word in words)
-        require_flags(args, self.image.listen_flags)
+        if not pod.network and program not in CLIENTS:
+            require_flags(args, self.image.listen_flags)
         return ContainerProcess(
             pod.kubelet.sandbox,
             f"{pod.name}.{self.name}",
@@ -108,6 +111,7 @@ class Container:
             {"PATH": self.image.search_path, "HOSTNAME": pod.name} | env | overrides,
             mounts,
             spec.get("workingDir", "/"),
+            pod.network,
         )
 
     def _probe(self):
@@ -125,6 +129,8 @@ class Container:
         self.exit_code = code
         self.finished = self._policy == "Never" or (self._policy == "OnFailure" and code == 0)
         end = {"exitCode": code, "reason": "Error" if code else "Completed"}
+        if code and self.spec.get("terminationMessagePolicy") == "FallbackToLogsOnError":
+            end["message"] = self.process.output()[-2048:] if self.process else ""
         self._last_end = {"terminated": end | {"startedAt": self._started_at, "finishedAt": now()}}
         self._waiting = {"reason": "CrashLoopBackOff"}
         self._due = time.monotonic() + self._backoff

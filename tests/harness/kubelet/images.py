@@ -6,17 +6,21 @@ from pathlib import Path
 
 from ..programs import baton_program, kubernetes_program
 
+CLIENTS = ("etcdctl", "etcdutl")  # Programs of an image that listen nowhere.
+
 
 @dataclass(frozen=True)
 class Image:
     """The programs in `folder`, ahead of this machine's, which a container also sees.
 
     `listen_flags` are those without which its program listens on more than the pod's address.
+    `files` are further (path in the container, path on this machine) pairs.
     """
 
     folder: Path
     entrypoint: tuple = ()
     listen_flags: tuple = ()
+    files: tuple = ()
 
     @property
     def search_path(self):
@@ -34,23 +38,25 @@ class Inert:
 
     ready: bool = True
     ignores_deletion: bool = False
+    completes: bool = False  # It ends at once and well, as a Job's pod does.
 
 
 def baton_image():
     return Image(baton_program().parent, (baton_program().name,))
 
 
-def kubernetes_images(tags, etcd_tag):
+def kubernetes_images(tags, etcd_tag, etcd_folder):
     """The upstream images. `tags` maps "current" and "previous" to theirs.
 
-    The installed etcd stands in for `etcd_tag`, whatever its own version.
+    The etcd in `etcd_folder` stands in for `etcd_tag`, whatever its own version.
     """
-    etcd_flags = ("--listen-client-urls", "--listen-peer-urls")
-    etcd = Image(kubernetes_program("etcd").parent, listen_flags=etcd_flags)
-    return {f"registry.k8s.io/etcd:{etcd_tag}": etcd} | {
-        f"registry.k8s.io/{name}:{tag}": Image(
-            kubernetes_program(name, release).parent, listen_flags=("--bind-address",)
-        )
-        for release, tag in tags.items()
-        for name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
-    }
+    etcd = Image(etcd_folder, listen_flags=("--listen-client-urls", "--listen-peer-urls"))
+    images = {f"registry.k8s.io/etcd:{etcd_tag}": etcd}
+    for release, tag in tags.items():
+        images[f"registry.k8s.io/kubectl:{tag}"] = Image(kubernetes_program("kubectl").parent)
+        for name in ("kube-apiserver", "kube-controller-manager", "kube-scheduler"):
+            folder = kubernetes_program(name, release).parent
+            images[f"registry.k8s.io/{name}:{tag}"] = Image(
+                folder, listen_flags=("--bind-address",)
+            )
+    return images

@@ -6,12 +6,13 @@ from contextlib import ExitStack
 
 from ..api import CONNECTION_ERRORS, ApiError
 from ..ports import reserve_network
-from ..resources import NODES, PODS, SERVICES, VOLUME_CLAIMS
+from ..resources import NETWORK_POLICIES, NODES, PODS, SERVICES, VOLUME_CLAIMS
 from .claims import Claims
 from .launch import ContainerProcess
 from .mirror import Mirror
 from .node import Node
 from .pod import Pod
+from .policies import allowed_egress
 from .services import Services
 
 _TICK = 0.05
@@ -23,10 +24,18 @@ class Kubelet:
     `images` maps each name to an Image or an Inert, and may grow later. A cluster has room for
     one Kubelet at a time. What it cannot or will not do is put in `errors`, and fails the test.
     `variables` overrides the environment of the containers that have a given name.
+    `fake(pod)` may return an Inert, which stands for every container of that Pod object.
+    With `refreshes_volumes`, mounted ConfigMaps and Secrets follow their objects.
+    With a `network`, the API server must also serve at its gateway, and NetworkPolicies are
+    enforced while `enforces_policies` is true.
     """
 
-    def __init__(self, sandbox, cluster, images):
+    def __init__(self, sandbox, cluster, images, network=None):
         self.sandbox, self.cluster, self.images = sandbox, cluster, images
+        self.network = network
+        self.fake = lambda pod: None
+        self.refreshes_volumes = False
+        self.enforces_policies = True
         self.api = cluster.api
         self.nodes = {}
         self.errors = []
@@ -37,11 +46,12 @@ class Kubelet:
         self._pods = {}
         self._addresses = reserve_network().hosts()
         self._address_lock = threading.Lock()
-        self._mirrors = {kind: Mirror(self.api, kind) for kind in (PODS, SERVICES, VOLUME_CLAIMS)}
+        kinds = (PODS, SERVICES, VOLUME_CLAIMS, *([NETWORK_POLICIES] if network else []))
+        self._mirrors = {kind: Mirror(self.api, kind) for kind in kinds}
         self._closing = threading.Event()
         self._threads = []
         sandbox.callback(self._close)
-        self._repeat(self._sync)
+        self.repeat(self._sync)
 
     @property
     def pods(self):
@@ -50,7 +60,7 @@ class Kubelet:
     def add_node(self, name, labels=None, taints=(), allocatable=None):
         node = self.nodes[name] = Node(self, name)
         node.register(labels or {}, list(taints), allocatable or {})
-        self._repeat(node.step)
+        self.repeat(node.step)
         return node
 
     def process(self, pod, container=None):
@@ -63,6 +73,12 @@ class Kubelet:
         with self._address_lock:
             return str(next(self._addresses))
 
+    def egress_of(self, pod):
+        if not self.enforces_policies:
+            return None
+        policies = list(self._mirrors[NETWORK_POLICIES].objects.values())
+        return allowed_egress(pod, policies, self.pods)
+
     def _sync(self):
         for mirror in self._mirrors.values():
             mirror.refresh()
@@ -72,11 +88,11 @@ class Kubelet:
         for uid, obj in objects.items():
             if uid not in self._pods and (node := self.nodes.get(obj["spec"].get("nodeName"))):
                 self._pods[uid] = Pod(self, node, obj)
-                self._repeat(self._pods[uid].step)
+                self.repeat(self._pods[uid].step)
         self.services.sync(self._mirrors[SERVICES].objects.values())
         self.claims.sync(self._mirrors[VOLUME_CLAIMS].objects.values())
 
-    def _repeat(self, step):
+    def repeat(self, step):
         """Calls `step` in a thread of its own until it returns true."""
 
         def loop():
@@ -107,9 +123,11 @@ class Kubelet:
             stack.callback(self.services.close)
             for mirror in self._mirrors.values():
                 stack.callback(mirror.close)
+            for pod in self.pods:
+                stack.callback(pod.leave_network)
             for process in self.sandbox.processes:
                 if isinstance(process, ContainerProcess):
-                    stack.callback(process.check_sound)
+                    stack.callback(process.assert_no_crash)
             for container in (each for pod in self.pods for each in pod.all_containers):
                 if process := container.process:
                     # Baton gets SIGTERM, so that the leak check runs.

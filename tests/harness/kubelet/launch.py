@@ -31,15 +31,24 @@ def require_flags(args, listen_flags):
 
 
 class ContainerProcess(Process):
-    """`mounts` are (path in the container, path on this machine, read-only)."""
+    """`mounts` are (path in the container, path on this machine, read-only).
 
-    def __init__(self, sandbox, name, argv, env, mounts, directory):
-        refuse_wildcards(argv)
+    `network` is the pod's network namespace, if it has one.
+    """
+
+    def __init__(self, sandbox, name, argv, env, mounts, directory, network=None):
+        if not network:
+            refuse_wildcards(argv)
         root, plan = sandbox.path(f"{name}.root").resolve(), sandbox.path(f"{name}.json")
         root.mkdir()
         settings = {"root": root, "mounts": mounts, "directory": directory, "argv": argv}
         plan.write_text(json.dumps(settings | {"env": sandbox.environment(env)}, default=str))
-        unshare = ["unshare", "-rm" if os.geteuid() else "-m", "--pid"]
+        unshare = [
+            *(network.enter if network else []),
+            "unshare",
+            "-rm" if os.geteuid() else "-m",
+            "--pid",
+        ]
         command = [*unshare, sys.executable, "-I", "-S", enter.__file__, plan]
         super().__init__(name, command, sandbox.path(f"{name}.log"), sandbox.environment())
         sandbox.processes.append(self)

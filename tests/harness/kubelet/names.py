@@ -24,6 +24,8 @@ class Names:
         if records == self._records:
             return
         lines = ["127.0.0.1 localhost", f"{pod.address} {pod.name}"]
+        for alias in pod.spec.get("hostAliases", []):
+            lines.append(" ".join([alias["ip"], *alias["hostnames"]]))
         for address, name, namespace in records:
             names = [f"{name}.{namespace}{suffix}" for suffix in (".svc.cluster.local", ".svc", "")]
             lines.append(" ".join([address, *names, *[name] * (namespace == pod.namespace)]))

@@ -6,9 +6,10 @@ import threading
 import time
 import uuid
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from ..api import ApiError
-from ..resources import NODES, PODS
+from ..resources import LEASES, NODES, PODS
 from .status import now
 
 REBOOT_REQUEST = "/run/reboot-now"  # A pod that creates this file on its host reboots it.
@@ -73,6 +74,15 @@ class Node:
     def reboot(self):
         """Returns at once. `reboots` grows when the pods are dead."""
         self._reboot_wanted.set()
+
+    def renew_lease(self):
+        """The stand-in has no heartbeat of its own."""
+        leases = self._api.within("kube-node-lease")
+        spec = {"renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")}
+        if leases.find(LEASES, self.name):
+            leases.patch(LEASES, self.name, {"spec": spec})
+        else:
+            leases.create(LEASES, {"metadata": {"name": self.name}, "spec": spec})
 
     def power_on(self):
         self._boot_wanted.set()

@@ -19,7 +19,9 @@ class Pod:
         self.spec, metadata = obj["spec"], obj["metadata"]
         self.namespace, self.name, self.uid = (metadata[k] for k in ("namespace", "name", "uid"))
         self.api = kubelet.api.within(self.namespace)
-        self.address = kubelet.next_address()
+        self.fake = kubelet.fake(obj)
+        self.network = None
+        self.address = self._join_network()
         self.folder = kubelet.sandbox.path(self.name)
         self.names = Names(self)
         self.gone = False
@@ -35,15 +37,23 @@ class Pod:
         self._volumes = None
         self._reported = {}
         self._deleted_at = None
+        self._terminated = set()
 
     @property
     def deleting(self):
         return self.gone or "deletionTimestamp" in self.object["metadata"]
 
     @property
-    def ready(self):
+    def containers_ready(self):
         sidecars = [each for each in self.init_containers if not each.finished]
         return all(each.ready for each in sidecars + self.containers)
+
+    @property
+    def ready(self):
+        conditions = self.object.get("status", {}).get("conditions", [])
+        true = {each["type"] for each in conditions if each["status"] == "True"}
+        gates = {each["conditionType"] for each in self.spec.get("readinessGates", [])}
+        return self.containers_ready and gates <= true
 
     @property
     def processes(self):
@@ -62,8 +72,12 @@ class Pod:
                 return False
             if self.deleting:
                 return self._shut_down()
+            if self.network:
+                self.network.restrict(self.kubelet.egress_of(self))
             if self.processes:
                 self.names.refresh()
+            if self._volumes and self.kubelet.refreshes_volumes:
+                self._volumes.refresh()
             self._run()
             self._report()
             return False
@@ -77,6 +91,19 @@ class Pod:
                 for container in self.init_containers:
                     container.finished = False
             self._volumes = None
+
+    def leave_network(self):
+        if self.network:
+            self.network.close()
+
+    def _join_network(self):
+        """Returns the pod's address."""
+        if not self.kubelet.network:
+            return self.kubelet.next_address()
+        if self.fake:
+            return self.kubelet.network.local_address()
+        self.network = self.kubelet.network.add_namespace()
+        return self.network.address
 
     def _run(self):
         if phase(self) in ("Succeeded", "Failed"):
@@ -94,10 +121,8 @@ class Pod:
         images = (each.image for each in self.containers)
         if not self.gone and any(isinstance(i, Inert) and i.ignores_deletion for i in images):
             return False
-        if not self._deleted_at:
-            self._deleted_at = time.monotonic()
-            for container in self.all_containers:
-                container.terminate()
+        self._deleted_at = self._deleted_at or time.monotonic()
+        self._terminate_in_order()
         grace = 0 if self.gone else self.object["metadata"]["deletionGracePeriodSeconds"]
         for container in self.all_containers:
             container.ready = False
@@ -109,7 +134,17 @@ class Pod:
         if any(each.running for each in self.all_containers):
             return False
         self.remove()
+        self.leave_network()
         return True
+
+    def _terminate_in_order(self):
+        """The main containers first, and then the sidecars, from the last to the first."""
+        for group in (self.containers, *([each] for each in reversed(self.init_containers))):
+            for container in set(group) - self._terminated:
+                container.terminate()
+                self._terminated.add(container)
+            if any(each.running for each in group):
+                return
 
     def remove(self):
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": self.uid}}

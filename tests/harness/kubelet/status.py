@@ -16,7 +16,11 @@ def is_ready(obj):
 def pod_status(pod, previous):
     """Leaves alone the conditions of others, if it is sent as a strategic merge patch."""
     initialized = all(each.lets_next_start for each in pod.init_containers)
-    facts = {"Initialized": initialized, "ContainersReady": pod.ready, "Ready": pod.ready}
+    facts = {
+        "Initialized": initialized,
+        "ContainersReady": pod.containers_ready,
+        "Ready": pod.ready,
+    }
     conditions = []
     for kind, holds in facts.items():
         condition = {"type": kind, "status": str(holds)}

@@ -4,6 +4,7 @@ import base64
 import re
 
 from ..resources import CONFIG_MAPS, SECRETS
+from .network import GATEWAY
 
 
 class Missing(Exception):
@@ -48,7 +49,8 @@ def pick(data, key, reference):
 
 def environment(pod, container):
     server = pod.api.server
-    env = {"KUBERNETES_SERVICE_HOST": server.hostname, "KUBERNETES_SERVICE_PORT": str(server.port)}
+    host = GATEWAY if pod.network else server.hostname
+    env = {"KUBERNETES_SERVICE_HOST": host, "KUBERNETES_SERVICE_PORT": str(server.port)}
     for source in container.get("envFrom", []):
         resource, key = (
             (SECRETS, "secretRef") if "secretRef" in source else (CONFIG_MAPS, "configMapRef")

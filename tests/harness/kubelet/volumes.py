@@ -1,10 +1,14 @@
 """A pod's volumes, as files and folders in the sandbox."""
 
+import time
+from contextlib import suppress
+
 from ..resources import CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS, VOLUME_CLAIMS
 from .values import Missing, contents, field, pick
 
 HOST_ROOT = "/run/host"  # Where a privileged container finds its node's fake root folder.
 
+_REFRESH_PERIOD = 1
 _ACCOUNT_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
 _BOOT_ID_PATH = "/proc/sys/kernel/random/boot_id"
 _ACCOUNT_SOURCES = [
@@ -25,6 +29,7 @@ class Volumes:
         self._pod = pod
         self._paths = {each["name"]: self._prepare(each) for each in pod.spec.get("volumes", [])}
         self._account = None
+        self._filled_at = time.monotonic()
         if self._wants_token():
             self._account = self._project(".account", _ACCOUNT_SOURCES, 0o644), True
 
@@ -41,6 +46,15 @@ class Volumes:
                 source.mkdir(parents=True)
             found[mount["mountPath"]] = source, read_only or mount.get("readOnly", False)
         return [(target, *rest) for target, rest in found.items()]
+
+    def refresh(self):
+        if time.monotonic() < self._filled_at + _REFRESH_PERIOD:
+            return
+        self._filled_at = time.monotonic()
+        for volume in self._pod.spec.get("volumes", []):
+            if "secret" in volume or "configMap" in volume:
+                with suppress(Missing):
+                    self._prepare(volume)
 
     def _wants_token(self):
         """Decides as the ServiceAccount admission would, which the test cluster has off."""
@@ -83,9 +97,11 @@ class Volumes:
             for item, data in self._files(kind, reference):
                 path = folder / item["path"]
                 _folder(path.parent)
-                path.unlink(missing_ok=True)
-                path.write_bytes(data)
-                path.chmod(item.get("mode", mode))
+                if not path.exists() or path.read_bytes() != data:
+                    draft = path.with_name(f"..{path.name}")
+                    draft.write_bytes(data)
+                    draft.chmod(item.get("mode", mode))
+                    draft.replace(path)
         return folder
 
     def _files(self, kind, reference):
