@@ -1,6 +1,6 @@
-/* One resource, two owner ids and two pods of each, as src/sidecar/{plan,fence,tenure}.c and
- * src/kube/lock.c treat them. Each step is atomic, and any enabled step may come next: so a pod may
- * pause for any time, and one that never runs again has crashed.
+/* One resource, two owner ids and two pods of each, as src/sidecar/policy/{move,write}.c,
+ * src/sidecar/owner/lease.c and src/kube/lease/lock.c treat them. Each step is atomic, and any enabled
+ * step may come next: so a pod may pause for any time, and one that never runs again has crashed.
  *
  * Each NO_... macro takes one protection out, and the check must then fail. */
 

@@ -1,15 +1,15 @@
 #!/usr/bin/env bash
-# Checks handoff.pml exhaustively, and then that it fails without each protection.
+# Checks each model exhaustively, and then that it fails without each protection.
 set -euo pipefail
-model=$(realpath "$(dirname "$0")/handoff.pml")
+models=$(realpath "$(dirname "$0")")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-# search MACRO OPTIMISATION leaves the verifier's report in the file "report".
+# search MODEL MACRO OPTIMISATION leaves the verifier's report in the file "report".
 search() {
-    spin "-D$1" -a "$model" >/dev/null
-    cc -w "$2" -DSAFETY -DNOREDUCE -DMEMLIM=2048 -o pan pan.c
+    spin "-D$2" -a "$models/$1.pml" >/dev/null
+    cc -w "$3" -DSAFETY -DNOREDUCE -DMEMLIM=2048 -o pan pan.c
     ./pan -m4000000 -w24 -n >report || true
 }
 
@@ -19,17 +19,31 @@ unexpected() {
     exit 1
 }
 
-search WHOLE -O2
-if ! grep -q 'errors: 0' report || grep -qE 'too small|not completed' report; then
-    unexpected "H1 or H3 does not hold, or the search was cut short"
-fi
-echo "H1 and H3 hold in $(awk '/states, stored/ { print $1 }' report) states"
+# holds MODEL OPTIMISATION PROMISES
+holds() {
+    search "$1" WHOLE "$2"
+    if ! grep -q 'errors: 0' report || grep -qE 'too small|not completed' report; then
+        unexpected "$3 do not hold, or the search was cut short"
+    fi
+    echo "$3 hold in $(awk '/states, stored/ { print $1 }' report) states"
+}
 
-for variant in NO_FENCE:H1 NO_DRAIN:H1 NO_TAKEOVER_WAIT:H1 NO_RELIST:H1 NO_NUDGE:H3; do
-    macro=${variant%:*} promise=${variant#*:}
-    search "$macro" -O0
-    # Only H1's assertion names the writer.
-    [[ $promise == H1 ]] && word=writer || word=unreconciled
-    grep -q "assertion violated.*$word" report || unexpected "$macro does not break $promise"
-    echo "$macro breaks $promise, as it must"
+# breaks MODEL MACRO PROMISE WORD, where only that promise's assertion has the word.
+breaks() {
+    search "$1" "$2" -O0
+    grep -q "assertion violated.*$4" report || unexpected "$2 does not break $3"
+    echo "$2 breaks $3, as it must"
+}
+
+holds restart -O0 "H5 and the landing of rightful deletes"
+breaks restart NO_RESTART_BEFORE_RETURN H5 teardown
+breaks restart NO_REFUSAL_AFTER_DELETED H5 '\(teardown\|sweep\)'
+breaks restart NO_REFUSAL_AFTER_LIST H5 sweep
+breaks restart NO_RECORD H5 '\(teardown\|sweep\)'
+breaks restart NO_RESTART_AFTER_REFUSAL "the landing of rightful deletes" obsolete
+
+holds handoff -O2 "H1 and H3"
+for macro in NO_FENCE NO_DRAIN NO_TAKEOVER_WAIT NO_RELIST; do
+    breaks handoff "$macro" H1 writer
 done
+breaks handoff NO_NUDGE H3 unreconciled
