@@ -1,4 +1,4 @@
-"""Breaks Baton's processes, their network and the API server at random, and judges the promises."""
+"""Breaks Baton's processes, their network and the API server at random, and checks the promises."""
 
 import argparse
 import json
@@ -16,52 +16,63 @@ from random import Random
 
 from harness.standalone import exit_on_signals, run_in_sandbox, say
 
-from .faults import Storm
+from .faults import FaultInjector
+from .managed import ManagedUpgrades
 from .migrations import Migrations
 from .nodes import Nodes
+from .patterns import Patterns
 from .releases import Releases
 from .rollouts import Rollouts
 
-WORKS = {"rollout": Rollouts, "migration": Migrations, "hosted": Releases, "node": Nodes}
+WORKS = {
+    "rollout": Rollouts,
+    "migration": Migrations,
+    "hosted": Releases,
+    "node": Nodes,
+    "patterns": Patterns,
+    "managed": ManagedUpgrades,
+}
 # After a restart of the API server, Kubernetes' own controllers may back off for a minute.
 TIME_TO_FINISH = 150
 
 
-def play_round(work, storm, number, most):
-    work.begin(number)
-    with storm.raging(most) as is_over:
+def run_round(workload, injector, number, most):
+    workload.begin(number)
+    with injector.injecting(most) as is_over:
         deadline = None
         while True:
-            with storm.calm:
-                work.revive()
-                if work.advance():
+            with injector.calm:
+                workload.restart_stopped()
+                if workload.advance():
                     break
             if is_over():
                 deadline = deadline or time.monotonic() + TIME_TO_FINISH
                 assert time.monotonic() < deadline, (
                     f"not finished {TIME_TO_FINISH} s after the last fault:\n"
-                    + "\n".join(map(json.dumps, work.state()))
+                    + "\n".join(map(json.dumps, workload.state()))
                 )
             time.sleep(0.1)
-    work.revive()
-    return work.judge()
+    workload.restart_stopped()
+    return workload.verify()
 
 
-def play(name, seed, faults, dealt, sandbox):
+def run_workload(name, seed, faults, injected, sandbox):
     terminal = sys.stdout
     # The stand-in kubelet's complaints belong here too.
     with (sandbox.folder / "faults.log").open("w") as log, redirect_stdout(log):
-        work = WORKS[name](sandbox, Random(f"{seed} {name} work"))
-        storm = Storm(work, Random(f"{seed} {name} faults"), note)
+        workload = WORKS[name](sandbox, Random(f"{seed} {name} work"))
+        injector = FaultInjector(workload, Random(f"{seed} {name} faults"), note)
         number = 0
-        while (left := faults - dealt.total()) > 0:
+        while (left := faults - injected.total()) > 0:
             number += 1
             note(f"round {number}")
             try:
-                outcome = play_round(work, storm, number, min(left, work.faults_per_round))
+                outcome = run_round(
+                    workload, injector, number, min(left, workload.faults_per_round)
+                )
             finally:
-                dealt |= storm.dealt
-            progress = f"{name:<10}{dealt.total():>5}/{faults}  round {number}: {outcome}"
+                injected |= injector.injected
+            progress = f"{name:<10}{injected.total():>5}/{faults}  round {number}: {outcome}"
             print(progress, file=terminal, flush=True)
     return True
 
@@ -73,13 +84,16 @@ def note(text):
 
 def run(name, seed, faults, results):
     """Sends whether every promise held, and the faults by kind."""
-    dealt, held = Counter(), False
+    injected, held = Counter(), False
     try:
-        held = run_in_sandbox(f"chaos-{name}", partial(play, name, seed, faults, dealt)) == 0
+        held = (
+            run_in_sandbox(f"chaos-{name}", partial(run_workload, name, seed, faults, injected))
+            == 0
+        )
     except Exception:
         say(f"{name} FAILED: {traceback.format_exc()}")
     finally:
-        results.send((held, dealt))
+        results.send((held, injected))
 
 
 def run_side_by_side(names, seed, faults):
@@ -104,11 +118,11 @@ def main():
     exit_on_signals()
     results = run_side_by_side(names, options.seed, math.ceil(options.faults / len(names)))
 
-    total = sum((dealt for _, dealt in results), Counter())
+    total = sum((injected for _, injected in results), Counter())
     say(f"\n{'':<18}" + "".join(f"{name:>10}" for name in [*names, "all"]))
-    columns = [*(dealt for _, dealt in results), total]
+    columns = [*(injected for _, injected in results), total]
     for kind in sorted(total):
-        say(f"{kind:<18}" + "".join(f"{dealt[kind]:>10}" for dealt in columns))
+        say(f"{kind:<18}" + "".join(f"{injected[kind]:>10}" for injected in columns))
     failed = [name for name, (held, _) in zip(names, results, strict=True) if not held]
     verdict = f"FAILED: {', '.join(failed)}" if failed else "every promise held"
     say(f"\nSeed {options.seed}, {total.total()} faults: {verdict}")

@@ -14,10 +14,10 @@ from pathlib import Path
 from harness.api import Api
 from harness.cluster import Cluster
 from harness.controller import Installation
-from harness.hosted import Hosting
+from harness.hosted import HostedEnv
 from harness.keys import KEYS
 from harness.operator import child, report
-from harness.registry import OddRegistry
+from harness.registry import FaultyRegistry
 from harness.resources import SECRETS
 from harness.rollout import FINAL_PHASES, ROLLOUTS, Fleet, waves
 from harness.standalone import run_in_sandbox, say
@@ -61,8 +61,8 @@ class Load:
         self.fleet.flags |= {"lease_duration": "9s", "log_level": None}
         for owner_id in ("blue", "green"):
             self.fleet.start(owner_id, report())
-        registry = sandbox.enter_context(OddRegistry())
-        self.hosting = Hosting(sandbox, installation, self.fleet.api, self.fleet.audit, registry)
+        registry = sandbox.enter_context(FaultyRegistry())
+        self.hosting = HostedEnv(sandbox, installation, self.fleet.api, self.fleet.audit, registry)
         self.hosting.start_controller()
         self.hosted = self.hosting.running(self.hosting.publish("1.0.0"))
         self.processes = [
@@ -78,7 +78,7 @@ class Load:
         self._names = [f"w{number % ROUNDS_OF_NAMES}-{each}" for each in range(NAMES_PER_ROUND)]
         for name in self._names:
             self._create(name, fleet.sidecars[old])
-        fleet.desire(self._names[0], new)
+        fleet.set_desired_owner(self._names[0], new)
         for sidecar in fleet.sidecars.values():
             self._visit(sidecar, self._names[-1])
 

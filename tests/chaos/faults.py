@@ -1,4 +1,4 @@
-"""The faults, and the storm that deals them out while a round of work is under way."""
+"""The faults, and the injector that applies them while a round of work is under way."""
 
 import json
 import threading
@@ -8,13 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 
 from harness.audit import WRITE_VERBS, Request
-from harness.migration import is_chore
+from harness.migration import is_housekeeping
 from harness.relay import Relay
 from harness.waiting import TIMEOUT, wait_for
 
 LEASE_DURATION = 3
 WRITE_TIMEOUT = 1
 TIMINGS = {"lease_duration": f"{LEASE_DURATION}s", "write_timeout": f"{WRITE_TIMEOUT}s"}
+TIMING_FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in TIMINGS.items()]
 # H1 is promised only while no write is held up for a third of the Lease on its way.
 HOLD_UP = LEASE_DURATION / 6
 # Some outages end before a successor may write, and some after.
@@ -47,9 +48,9 @@ class Daemon(Target):
         super().__init__(name, Relay(sandbox, cluster.port))
         self._sandbox = sandbox
 
-    def revive(self):
+    def restart_stopped(self):
         if not self.afflicted and not self.process.running:
-            self.process.check_sound()
+            self.process.assert_no_crash()
             self.process = self._sandbox.start(self.name, self.process.argv, graceful=True)
 
 
@@ -125,19 +126,19 @@ WEIGHTS = {
 }  # fmt: skip
 
 
-class Storm:
+class FaultInjector:
     """Whoever needs the API server to stay up holds `calm`. `dealt` counts the faults by kind."""
 
-    def __init__(self, work, random, log):
+    def __init__(self, workload, random, log):
         self.calm = threading.Lock()
-        self.dealt = Counter()
-        self._work, self._random, self._log = work, random, log
+        self.injected = Counter()
+        self._work, self._random, self._log = workload, random, log
         self._ending = threading.Event()
         self._drawn = None
 
     @contextmanager
-    def raging(self, most):
-        """Yields a function that tells whether all is mended and no fault is left to come."""
+    def injecting(self, most):
+        """Yields a function that tells whether all is fixed and no fault is left to come."""
         self._ending.clear()
         with ThreadPoolExecutor(max_workers=1) as pool:
             dealing = pool.submit(self._deal, most)
@@ -145,7 +146,7 @@ class Storm:
                 yield dealing.done
             finally:
                 self._ending.set()
-            dealing.result()
+                dealing.result()  # Its failure may be the cause of the caller's.
 
     def _deal(self, most):
         with ThreadPoolExecutor(max_workers=most) as pool:
@@ -153,7 +154,7 @@ class Storm:
             while len(under_way) < most:
                 # A draw stands until it is dealt, so that the seed fixes the series of faults.
                 self._drawn = self._drawn or (
-                    *self._random.choices(list(WEIGHTS), WEIGHTS.values()),
+                    *self._random.choices(list(self._work.weights), self._work.weights.values()),
                     *(self._random.random() for _ in range(4)),
                 )
                 fault, gap, writes, choice, share = self._drawn
@@ -163,7 +164,7 @@ class Storm:
                     break
                 if isinstance(fault, str):
                     self._note(fault, "the cluster")
-                    under_way.append(pool.submit(getattr(self, f"_{fault}")))
+                    under_way.append(pool.submit(self._disturb_cluster, fault, share))
                     under_way[-1].result()
                     self._drawn = None
                 elif targets := [each for each in self._work.targets if not each.afflicted]:
@@ -186,7 +187,7 @@ class Storm:
                 elif b'"stage":"RequestReceived"' in line:
                     with suppress(ValueError):  # Half a line.
                         request = Request.from_event(json.loads(line))
-                        if request.verb in WRITE_VERBS and not is_chore(request):
+                        if request.verb in WRITE_VERBS and not is_housekeeping(request):
                             count -= request.by_baton
 
     def _afflict(self, target, fault, share):
@@ -195,18 +196,25 @@ class Storm:
             time.sleep(seconds)
         target.afflicted = False
 
-    def _compact(self):
-        self._work.cluster.catch_up()
-        self._work.cluster.compact()
-
-    def _restart_apiserver(self):
+    def _disturb_cluster(self, fault, share):
         cluster = self._work.cluster
+        if fault == "compact":
+            cluster.catch_up()
+            cluster.compact()
+            return
         with self.calm:
-            cluster.stop_apiserver()
-            cluster.start_apiserver(timeout=5 * TIMEOUT)  # It shares the cores with three others.
-            for kind in self._work.kinds:
-                wait_for(lambda kind=kind: cluster.api.answers(kind.path()), f"{kind} again")
+            if fault in ("restart_apiserver", "kill_apiserver"):
+                self._restart_apiserver(kill=fault == "kill_apiserver")
+            else:
+                getattr(self._work, fault)(share)
+
+    def _restart_apiserver(self, kill):
+        cluster = self._work.cluster
+        cluster.stop_apiserver(kill)
+        cluster.start_apiserver(timeout=5 * TIMEOUT)  # It shares the cores with others.
+        for kind in self._work.kinds:
+            wait_for(lambda kind=kind: cluster.api.answers(kind.path()), f"{kind} again")
 
     def _note(self, kind, victim):
-        self.dealt[kind] += 1
+        self.injected[kind] += 1
         self._log(f"{kind}: {victim}")

@@ -6,14 +6,14 @@ from harness.controller import Installation
 from harness.migration import MIGRATIONS, Move, annotations, owner_uids, uid
 from harness.resources import CONFIG_MAPS
 
-from .work import Work
+from .workload import Workload
 
 COUNT = 15
 CHILDREN = 3
 HOLD = "example.com/paused"
 
 
-class Migrations(Work):
+class Migrations(Workload):
     def __init__(self, sandbox, random):
         super().__init__(sandbox, random)
         installation = Installation(sandbox, self.cluster, "migration")
@@ -53,7 +53,7 @@ class Migrations(Work):
     def state(self):
         return [self.api.get(MIGRATIONS, self.name)]
 
-    def judge(self):
+    def verify(self):
         self.move.check_children(self.children)
         copies = {each["metadata"]["name"]: each for each in self.api.list(self.new)}
         children = {uid(each): each for each in self.api.list(CONFIG_MAPS)}

@@ -1,13 +1,13 @@
 """Node updates, with the controller and the agents in pods: N1, N4, N5 and N7."""
 
-from harness.node_judge import NodeJudge, marks
+from harness.node_checker import NodeChecker, marks
 from harness.node_pool import NODE_ROLLOUTS, NODE_UPDATES, ControlPlane, Pool
 from harness.relay import Relay
 from harness.resources import DISRUPTION_BUDGETS, NODES
 from harness.waiting import wait_for
 
-from .faults import TIMINGS, Target
-from .work import Work
+from .faults import TIMING_FLAGS, Target
+from .workload import Workload
 
 LETTERS = "abcd"
 MAX_UNAVAILABLE = 2
@@ -35,7 +35,7 @@ class Container(Target):
         return next((each for each in processes if each.running), processes[-1])
 
 
-class Nodes(Work):
+class Nodes(Workload):
     def __init__(self, sandbox, random):
         super().__init__(sandbox, random)
         relays = {each: Relay(sandbox, self.cluster.port) for each in ("controller", "agent")}
@@ -44,7 +44,7 @@ class Nodes(Work):
         for component, relay in relays.items():
             pool.kubelet.variables[component] = {"KUBERNETES_SERVICE_PORT": relay.port}
         pool.add(LETTERS)
-        pool.install(timings=[f"--{k.replace('_', '-')}={v}" for k, v in TIMINGS.items()])
+        pool.install(timings=TIMING_FLAGS)
         pool.deploy("web", REPLICAS)
         budget = {"minAvailable": REPLICAS - 2, "selector": {"matchLabels": {"app": "web"}}}
         self.api.create(DISRUPTION_BUDGETS, {"metadata": {"name": "web"}, "spec": budget})
@@ -56,7 +56,7 @@ class Nodes(Work):
             Container(pool.kubelet, relays["agent"], "agent", name) for name in pool.kubelet.nodes
         ]
 
-    def revive(self):
+    def restart_stopped(self):
         assert not self.pool.kubelet.errors, self.pool.kubelet.errors
 
     def begin(self, number):
@@ -66,12 +66,12 @@ class Nodes(Work):
         self.cordoned = self.random.choice(LETTERS) if number % 3 == 0 else None
         if self.cordoned:
             self._cordon(True)
-        self.node_judge = NodeJudge(pool)
+        self.node_checker = NodeChecker(pool)
         pool.make_due(LETTERS)
 
     def advance(self):
         status = self.api.get(NODE_ROLLOUTS, "all")["status"]
-        return len(self.node_judge.reboots()) == len(LETTERS) and (
+        return len(self.node_checker.reboots()) == len(LETTERS) and (
             status["phase"] == "UpToDate"
             and not status.get("active")
             and not any("annotation" in marks(node) for node in self.api.list(NODES))
@@ -80,12 +80,12 @@ class Nodes(Work):
     def state(self):
         return [each for kind in (*self.kinds, NODES) for each in self.api.list(kind)]
 
-    def judge(self):
-        self.node_judge.assert_updated(LETTERS, MAX_UNAVAILABLE)
-        self.node_judge.assert_home_last()
+    def verify(self):
+        self.node_checker.assert_updated(LETTERS, MAX_UNAVAILABLE)
+        self.node_checker.assert_home_last()
         if self.cordoned:
             self._cordon(None)
-        return f"{len(LETTERS)} nodes, {len(self.node_judge.evictions())} attempts to evict"
+        return f"{len(LETTERS)} nodes, {len(self.node_checker.evictions())} attempts to evict"
 
     def _cordon(self, value):
         self.api.patch(NODES, self.pool.name(self.cordoned), {"spec": {"unschedulable": value}})

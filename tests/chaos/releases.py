@@ -1,23 +1,23 @@
 """A hosted control plane whose release changes, also in the middle of a rollout: C1 and C2."""
 
 from harness.controller import Installation
-from harness.hosted import CLUSTERS, Hosting
-from harness.node_judge import version
-from harness.registry import OddRegistry
+from harness.hosted import CLUSTERS, HostedEnv
+from harness.node_checker import version
+from harness.registry import FaultyRegistry
 from harness.resources import DEPLOYMENTS, STATEFUL_SETS
 
-from .work import Work
+from .workload import Workload
 
 CHANGES = 6
 COMPONENTS = {"store": STATEFUL_SETS, "api": DEPLOYMENTS}  # In the order of their levels.
 
 
-class Releases(Work):
+class Releases(Workload):
     def __init__(self, sandbox, random):
         super().__init__(sandbox, random)
         installation = Installation(sandbox, self.cluster, "hosted")
-        registry = sandbox.enter_context(OddRegistry())
-        self.hosting = Hosting(sandbox, installation, self.api, None, registry)
+        registry = sandbox.enter_context(FaultyRegistry())
+        self.hosting = HostedEnv(sandbox, installation, self.api, None, registry)
         flags = [f"--release-repository={registry.host}/planes"]
         self.start_controllers(installation, 2, flags=flags)
 
@@ -40,7 +40,7 @@ class Releases(Work):
     def state(self):
         return [self.api.get(CLUSTERS, self.hosted.name)]
 
-    def judge(self):
+    def verify(self):
         components, ran = {}, []
         for obj in self._states():
             if obj["kind"] == CLUSTERS.kind:

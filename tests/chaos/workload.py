@@ -1,22 +1,26 @@
-"""What the four kinds of work have in common."""
+"""What the kinds of work have in common."""
 
 from harness.controller import Controller
 from harness.sandbox import Sandbox
 
-from .faults import TIMINGS, Daemon
-from .witness import WitnessedCluster
+from .etcd_audit import EtcdAuditCluster
+from .faults import TIMINGS, WEIGHTS, Daemon
 
 
-class Work:
-    """Goes in rounds, on a cluster of its own. Faults strike between `begin` and `judge`."""
+class Workload:
+    """Goes in rounds, on a cluster of its own. Faults strike between `begin` and `verify`."""
 
+    cluster_class = EtcdAuditCluster
     faults_per_round = 40
     longest_gap = 1.5  # Between two faults, in seconds.
+    weights = WEIGHTS  # A name that is not the injector's is that of a method of this class.
 
     def __init__(self, sandbox, random):
         self.sandbox, self.random = sandbox, random
         # In a sandbox of its own, so that a restarted API server is still the last to stop.
-        self.cluster = WitnessedCluster(sandbox.enter_context(Sandbox(sandbox.folder / "cluster")))
+        self.cluster = self.cluster_class(
+            sandbox.enter_context(Sandbox(sandbox.folder / "cluster"))
+        )
         self.namespace = self.cluster.create_namespace("chaos")
         self.api = self.cluster.api.within(self.namespace)
         self.kinds = []  # The custom ones, which a new API server is late to serve.
@@ -31,9 +35,9 @@ class Work:
             daemon.process = controller.process
             self.targets.append(daemon)
 
-    def revive(self):
+    def restart_stopped(self):
         for daemon in self.targets:
-            daemon.revive()
+            daemon.restart_stopped()
 
     def begin(self, number):
         raise NotImplementedError
@@ -46,6 +50,6 @@ class Work:
         """What to show if the round does not finish."""
         raise NotImplementedError
 
-    def judge(self):
+    def verify(self):
         """Fails on a broken promise. Otherwise it clears up, and says what the round did."""
         raise NotImplementedError

@@ -35,9 +35,12 @@ class Commit:
         return obj
 
 
-class WitnessedCluster(Cluster):
+class EtcdAuditCluster(Cluster):
     def __init__(self, sandbox):
         super().__init__(sandbox, apiserver_flags=["--storage-media-type=application/json"])
+
+    def _run_etcd(self):
+        super()._run_etcd()
         self._commits = defaultdict(list)  # By the object's name.
         self._seen_revision = self.revision()
         connection = http.client.HTTPConnection(LOOPBACK, self.etcd_port)
@@ -46,7 +49,7 @@ class WitnessedCluster(Cluster):
         threading.Thread(target=self._follow, args=[connection], daemon=True).start()
 
     def audit_log(self):
-        return WitnessedLog(self)
+        return EtcdAuditLog(self)
 
     def catch_up(self):
         """Returns a revision up to which every commit is known."""
@@ -71,7 +74,7 @@ class WitnessedCluster(Cluster):
                     latest[key] = self._seen_revision = revision
 
 
-class WitnessedLog(AuditLog):
+class EtcdAuditLog(AuditLog):
     def writes(self, **fields):
         """Also the failed ones for which etcd has a commit that no other request accounts for."""
         horizon = self._cluster.catch_up()
@@ -84,10 +87,11 @@ class WitnessedLog(AuditLog):
             for request in self.requests(dry_run=False)
             if request.verb in ("create", "update", "patch")
             and request.subresource in (None, "status")
-            and (request.status or 0) >= 500
+            and ((request.status or 0) >= 500 or self._is_cut_off(request))
         ]
         # Of several attempts, the last before the commit is the one that made it.
         for request in sorted(doubtful, key=lambda request: -request.received):
+            request.completed = request.completed or self._cluster.stop_after(request.received)
             for commit in self._cluster.commits(request.name):
                 accounted = answered.get(commit.revision, commit.seen) < commit.seen
                 if commit.revision <= horizon and not accounted and _made(request, commit):
@@ -97,6 +101,10 @@ class WitnessedLog(AuditLog):
                     print(f"etcd committed {request} as {commit.revision}")
                     break
         return self.requests(accepted_write=True, **fields)
+
+    def _is_cut_off(self, request):
+        """Whether the API server was killed before it logged the answer."""
+        return request.status is None and self._cluster.stop_after(request.received)
 
 
 def _version(body):
