@@ -2,9 +2,9 @@
 
 import time
 
+from common import Bench
 from figure import Figure
 from hosts import Fleet
-from rig import Rig
 
 from harness.api import Api
 from harness.controller import Installation
@@ -21,8 +21,10 @@ def fill(api: Api, node: str, count: int) -> None:
         api.create(PODS, {"metadata": {"name": f"pod-{index}"}, "spec": spec})
 
 
-def drain_both(rig: Rig, installation: Installation, api: Api, count: int) -> tuple[float, float]:
-    with Sandbox(rig.sandbox.path("drain")) as sandbox:
+def drain_both(
+    bench: Bench, installation: Installation, api: Api, count: int
+) -> tuple[float, float]:
+    with Sandbox(bench.sandbox.path("drain")) as sandbox:
         fleet = Fleet(sandbox, installation, 1, drain={"force": True, "delay": "0s"})
         node = fleet.hosts[0].name
         fill(api, node, count)
@@ -45,11 +47,11 @@ def drain_both(rig: Rig, installation: Installation, api: Api, count: int) -> tu
         return ours, theirs
 
 
-def run(rig: Rig) -> list[Figure]:
-    cluster, count = rig.cluster(), rig.count(100)
-    installation = Installation(rig.sandbox, cluster, "node")
+def run(bench: Bench) -> list[Figure]:
+    cluster, count = bench.cluster(), bench.count(100)
+    installation = Installation(bench.sandbox, cluster, "node")
     api = cluster.api.within(cluster.create_namespace())
     figure = Figure(f"Draining a node of {count} pods", "s", "`kubectl drain`", 0.5)
-    for _ in range(rig.rounds):
-        figure.add(*drain_both(rig, installation, api, count))
+    for _ in range(bench.rounds):
+        figure.add(*drain_both(bench, installation, api, count))
     return [figure]

@@ -2,9 +2,9 @@
 
 import time
 
+from common import LONG, Bench
 from figure import Figure
 from hosts import Fleet
-from rig import LONG, Rig
 
 from harness.controller import Installation
 from harness.sandbox import Sandbox
@@ -14,13 +14,13 @@ DOWN_SECONDS = 10
 BATCHES = 10
 
 
-def update(rig: Rig, installation: Installation, size: int) -> float:
-    with Sandbox(rig.sandbox.path("fleet")) as sandbox:
+def update(bench: Bench, installation: Installation, size: int) -> float:
+    with Sandbox(bench.sandbox.path("fleet")) as sandbox:
         fleet = Fleet(sandbox, installation, size, maxUnavailable="10%", drain={"delay": "0s"})
 
         def is_done() -> bool:
             for host in fleet.hosts:
-                host.tend(DOWN_SECONDS)
+                host.supervise(DOWN_SECONDS)
             rebooted = all(host.back_at for host in fleet.hosts)
             return rebooted and fleet.status()["phase"] == "UpToDate"
 
@@ -30,10 +30,10 @@ def update(rig: Rig, installation: Installation, size: int) -> float:
         return time.monotonic() - began
 
 
-def run(rig: Rig) -> list[Figure]:
-    size = BATCHES * rig.count(20)
-    installation = Installation(rig.sandbox, rig.cluster(), "node")
+def run(bench: Bench) -> list[Figure]:
+    size = BATCHES * bench.count(20)
+    installation = Installation(bench.sandbox, bench.cluster(), "node")
     figure = Figure(f"Updating {size} nodes, 10% at a time", "s", "the ideal schedule", 1.2)
-    for _ in range(rig.rounds):
-        figure.add(update(rig, installation, size), BATCHES * DOWN_SECONDS)
+    for _ in range(bench.rounds):
+        figure.add(update(bench, installation, size), BATCHES * DOWN_SECONDS)
     return [figure]

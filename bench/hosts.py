@@ -4,7 +4,7 @@ import time
 import uuid
 from typing import Any
 
-from rig import LONG
+from common import LONG
 
 from harness.cluster import Cluster
 from harness.controller import Controller, Installation
@@ -39,7 +39,7 @@ class Host:
         ]  # fmt: skip
         self._agent = self._sandbox.start("agent", argv)
 
-    def tend(self, down_seconds: float) -> None:
+    def supervise(self, down_seconds: float) -> None:
         if self.back_at is None and not self._agent.running:
             self.back_at = time.monotonic() + down_seconds
         if self.back_at and time.monotonic() >= self.back_at and not self._agent.running:

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
 
+from common import LONG, Bench, peak_mib, say
 from figure import Figure
-from rig import LONG, Rig, peak_mib, say
-from subjects import Write, bare_rate, create_resources
+from fixtures import Write, bare_rate, create_resources
 
 from harness.api import Api
 from harness.controller import Controller, Installation
@@ -46,8 +46,10 @@ def bare_writes(obj: dict[str, Any], old: Resource, new: Resource) -> list[Write
     ]
 
 
-def migrate(rig: Rig, installation: Installation, api: Api, old: Resource, new: Resource) -> float:
-    with Sandbox(rig.sandbox.path("migration")) as sandbox:
+def migrate(
+    bench: Bench, installation: Installation, api: Api, old: Resource, new: Resource
+) -> float:
+    with Sandbox(bench.sandbox.path("migration")) as sandbox:
         sandbox.callback(installation.clear)
         controller = Controller(sandbox, installation)
         controller.wait_until_leading()
@@ -63,15 +65,15 @@ def migrate(rig: Rig, installation: Installation, api: Api, old: Resource, new: 
     return seconds
 
 
-def run(rig: Rig) -> list[Figure]:
-    cluster, count = rig.cluster(), rig.count(10_000)
+def run(bench: Bench) -> list[Figure]:
+    cluster, count = bench.cluster(), bench.count(10_000)
     api, bare_api = (cluster.api.within(cluster.create_namespace()) for _ in range(2))
     # Each round moves the last one's copies on, to a further group.
     kinds, bare_kinds = (
-        [cluster.create_crd(rig.sandbox) for _ in range(rig.rounds + 1)] for _ in range(2)
+        [cluster.create_crd(bench.sandbox) for _ in range(bench.rounds + 1)] for _ in range(2)
     )
     # After the kinds, so that its removal does not wait behind that of all their resources.
-    installation = Installation(rig.sandbox, cluster, "migration")
+    installation = Installation(bench.sandbox, cluster, "migration")
     create_families(api, kinds[0], count)
     create_families(bare_api, bare_kinds[0], count // 4)
 
@@ -79,6 +81,6 @@ def run(rig: Rig) -> list[Figure]:
     figure = Figure(measure, "/s", "the same writes, bare", 0.7, "higher")
     for (old, new), (bare_old, bare_new) in zip(pairwise(kinds), pairwise(bare_kinds), strict=True):
         chains = [bare_writes(obj, bare_old, bare_new) for obj in bare_api.list(bare_old)]
-        rate = bare_rate(rig.sandbox, cluster, chains)
-        figure.add(count / migrate(rig, installation, api, old, new), rate)
+        rate = bare_rate(bench.sandbox, cluster, chains)
+        figure.add(count / migrate(bench, installation, api, old, new), rate)
     return [figure]

@@ -9,13 +9,25 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
+from common import Bench, say
 from figure import Figure
-from report import chart, table
-from rig import Rig, say
+from report import chart, misses, table
 
 from harness.sandbox import Sandbox
 
-MEASURES = ["gap", "moving", "latency", "footprint", "migration", "drain", "fleet"]
+MEASURES = [
+    "gap",
+    "preview",
+    "moving",
+    "latency",
+    "watches",
+    "footprint",
+    "large",
+    "migration",
+    "drain",
+    "fleet",
+]
+MEASURES += ["upgrade"]  # It is last, because it moves this process into a network namespace.
 BENCH = Path(__file__).parent
 DOCS = BENCH.parent / "docs"
 RESULTS = BENCH / "results.json"
@@ -25,12 +37,12 @@ def measure(name: str, rounds: int, scale: float) -> list[Figure]:
     say(f"Measuring {name}")
     with tempfile.TemporaryDirectory(prefix="baton-bench-") as folder, Sandbox(folder) as sandbox:
         try:
-            figures: list[Figure] = importlib.import_module(name).run(Rig(sandbox, rounds, scale))
+            figures: list[Figure] = importlib.import_module(name).run(Bench(sandbox, rounds, scale))
         except Exception:
             for title, text in sandbox.logs(lines=10):
                 print(f"--- {title}\n{text}", file=sys.stderr)
             raise
-        print(table(figures), flush=True)
+        print(table(figures), *misses(figures), sep="\n", flush=True)
     return figures
 
 

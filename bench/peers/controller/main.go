@@ -13,8 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
@@ -24,6 +27,7 @@ var (
 	lease     = flag.String("lease", "", "elect a leader by this Lease, with the default timings")
 	release   = flag.Bool("release", false, "give the Lease up on exit")
 	trace     = flag.Bool("trace", false, "print each reconciliation")
+	pause     = flag.String("pause", "", "skip the resources that have this annotation")
 )
 
 func note(_ context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -47,7 +51,10 @@ func run() error {
 	}
 	widget := &metav1.PartialObjectMetadata{}
 	widget.SetGroupVersionKind(schema.GroupVersionKind{Group: *group, Version: "v1", Kind: "Widget"})
-	if err := ctrl.NewControllerManagedBy(manager).For(widget).Complete(reconcile.Func(note)); err != nil {
+	unpaused := builder.WithPredicates(predicate.NewPredicateFuncs(func(object client.Object) bool {
+		return object.GetAnnotations()[*pause] == ""
+	}))
+	if err := ctrl.NewControllerManagedBy(manager).For(widget, unpaused).Complete(reconcile.Func(note)); err != nil {
 		return err
 	}
 	ctx := ctrl.SetupSignalHandler()

@@ -22,7 +22,7 @@ import (
 type Job struct {
 	Routes map[string]struct{ URL, Token string }
 	Method string
-	Paths  []string
+	Paths  []string // ROUTE in a path stands for the route's name.
 	Count  int
 	Whole  bool // Leave the server's time in: a proxy may ask it more than once.
 }
@@ -120,7 +120,8 @@ func main() {
 				if job.Method == http.MethodPatch {
 					body = strings.NewReader(fmt.Sprintf(`{"metadata":{"annotations":{"serial":"%d"}}}`, serial))
 				}
-				request := must(http.NewRequest(job.Method, route.URL+job.Paths[serial%len(job.Paths)], body))
+				path := strings.ReplaceAll(job.Paths[serial%len(job.Paths)], "ROUTE", name)
+				request := must(http.NewRequest(job.Method, route.URL+path, body))
 				request.Header.Set("Content-Type", "application/merge-patch+json")
 				if route.Token != "" {
 					request.Header.Set("Authorization", "Bearer "+route.Token)

@@ -15,8 +15,8 @@ RESOURCE_BYTES = 2400
 
 
 @dataclass
-class Rig:
-    """A measure is a module with `run(rig) -> list[Figure]`. Its sandbox closes when it returns."""
+class Bench:
+    """A measure is a module with `run(bench) -> list[Figure]`. Its sandbox closes afterwards."""
 
     sandbox: Sandbox
     rounds: int

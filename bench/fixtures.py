@@ -3,11 +3,12 @@
 import json
 import secrets
 import subprocess
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
-from rig import LONG, RESOURCE_BYTES
+from common import LONG, RESOURCE_BYTES
 
 from harness.api import Api
 from harness.cluster import Cluster, unique
@@ -18,6 +19,7 @@ from harness.process import Process
 from harness.programs import ROOT, kubernetes_program
 from harness.resources import Resource
 from harness.sandbox import Sandbox
+from harness.waiting import wait_for
 
 
 def create_resources(api: Api, kind: Resource, count: int, owner: str) -> list[str]:
@@ -40,6 +42,28 @@ def create_resources(api: Api, kind: Resource, count: int, owner: str) -> list[s
     return names
 
 
+def store_resources(
+    cluster: Cluster, namespace: str, kind: Resource, count: int, owner: str
+) -> list[str]:
+    """Like create_resources(), for counts that the API server would take many minutes over."""
+    api = cluster.api.within(namespace)
+    model = api.get(kind, create_resources(api, kind, 1, owner)[0])
+    del model["metadata"]["resourceVersion"]
+    names = [f"r{index:05}" for index in range(count)]
+
+    def copy(index: int) -> object:
+        name = names[index]
+        labels = model["metadata"]["labels"] | {"app.kubernetes.io/instance": name}
+        own = {"name": name, "uid": str(uuid.uuid4()), "labels": labels}
+        return model | {"metadata": model["metadata"] | own}
+
+    for first in range(1, count, 100):  # etcd allows 128 writes in a transaction.
+        cluster.store(kind, map(copy, range(first, min(first + 100, count))))
+    last = kind.path(namespace, names[-1])
+    wait_for(lambda: api.answers(f"{last}?resourceVersion=0"), "the API server's cache", LONG)
+    return names
+
+
 @cache
 def peer_program(name: str) -> Path:
     """Optimised, unlike the Go programs of the tests."""
@@ -49,13 +73,19 @@ def peer_program(name: str) -> Path:
     return output
 
 
+def launch_peer_controller(
+    sandbox: Sandbox, kubeconfig: Path, namespace: str, kind: Resource, *flags: str
+) -> Process:
+    argv = [peer_program("controller"), f"-group={kind.group}", f"-namespace={namespace}", *flags]
+    return sandbox.start("peer-controller", argv, {"KUBECONFIG": kubeconfig})
+
+
 def start_peer_controller(
     sandbox: Sandbox, kubeconfig: Path, namespace: str, kind: Resource, *flags: str
 ) -> Process:
     """Returns once its cache has synced."""
-    argv = [peer_program("controller"), f"-group={kind.group}", f"-namespace={namespace}", *flags]
-    process = sandbox.start("peer-controller", argv, {"KUBECONFIG": kubeconfig})
-    process.wait_until(lambda: "synced" in process.output(), "the peer to sync")
+    process = launch_peer_controller(sandbox, kubeconfig, namespace, kind, *flags)
+    process.wait_until(lambda: "synced" in process.output(), "the peer to sync", LONG)
     return process
 
 
