@@ -11,10 +11,12 @@ import yaml
 
 from harness.api import ApiError
 from harness.controller import Controller, Installation
+from harness.crd_versions import NO_SPEC, set_versions
 from harness.keys import KEYS
 from harness.ports import LOOPBACK, reserve_port
 from harness.raw_requests import request_head, send_raw
-from harness.resources import CONFIG_MAPS, CRDS, DEPLOYMENTS, PODS, REPLICA_SETS, SECRETS, Resource
+from harness.resources import CONFIG_MAPS, DEPLOYMENTS, PODS, REPLICA_SETS, SECRETS, Resource
+from harness.rollout import condition
 from harness.waiting import wait_for
 
 MANAGED = Resource("baton.dev", "v1alpha1", "managedoperators", "ManagedOperator")
@@ -170,12 +172,7 @@ class TestKindWhosePreferredVersionLacksAField:
     @pytest.fixture
     def kind(self, env):
         kind = env.cluster.create_crd(env.sandbox)
-        [stored] = env.api.get(CRDS, str(kind))["spec"]["versions"]
-        schema = {"openAPIV3Schema": {"type": "object"}}
-        versions = [stored, stored | {"name": "v2", "storage": False, "schema": schema}]
-        env.api.patch(CRDS, str(kind), {"spec": {"versions": versions}})
-        group = f"/apis/{kind.group}"
-        wait_for(lambda: "v2" in str(env.api.call("GET", group)["preferredVersion"]), "discovery")
+        set_versions(env.api, kind, v2={"schema": NO_SPEC})
         return kind
 
     def test_removing_the_keys_keeps_the_field(self, env, kind, controller):
@@ -185,6 +182,22 @@ class TestKindWhosePreferredVersionLacksAField:
         env.api.delete(MANAGED, "pg")
         wait_for(lambda: not KEYS.owner(env.api.get(kind, "w")), "the keys to be removed")
         assert env.api.get(kind, "w").get("spec") == {"size": 3}
+
+
+def test_removal_names_a_kind_that_the_controller_may_not_list(env, controller):
+    kind = env.cluster.create_crd(env.sandbox)
+    settings = {"kinds": [{"resource": str(kind)}]}
+    env.api.patch(MANAGED, "pg", {"spec": {"profile": None, "settings": settings}})
+    env.api.delete(DEPLOYMENTS, "pg")
+    env.api.delete(MANAGED, "pg")
+
+    def degraded():
+        found = condition(env.api.get(MANAGED, "pg")["status"], "Degraded")
+        return found["reason"] == "Unreadable" and found["message"]
+
+    message = wait_for(degraded, "the reason")
+    assert kind.plural in message
+    assert "baton install --resource" in message
 
 
 def test_dry_run_prints_the_objects_and_changes_nothing(env):

@@ -51,6 +51,7 @@ struct managed_tracker {
     int64_t discovered_at;
     bool watches_resources;
     struct vec resource_watches;
+    struct error resources_problem; /* kept while the watches are started again */
 
     struct preview_job preview;
     struct kube_call *rules_call;
@@ -275,18 +276,22 @@ static void view_resources(struct managed_tracker *tracker, struct managed_view 
     bool failing = false;
     view->resources_known = tracker->watches_resources;
     VEC_FOREACH (const struct resource_watch *, watch, &tracker->resource_watches) {
-        view->resources_known &= cache_listed(watch->cache) && !cache_problem(watch->cache);
+        const char *problem = cache_problem(watch->cache);
+        view->resources_known &= cache_listed(watch->cache) && !problem;
+        view->awaits_schema |= watch->schema && !kind_schema_known(watch->schema);
         vec_push(&view->watched_kinds, kind_name(watch->kind));
-        if (watch->schema && !kind_schema_known(watch->schema))
-            view->storage_problem = or_empty(kind_schema_problem(watch->schema));
-        failing |= cache_problem(watch->cache) != NULL;
+        failing |= problem != NULL;
+        if (problem || (watch->schema && (problem = kind_schema_problem(watch->schema))))
+            error_set(&tracker->resources_problem, "%s", problem);
         MAP_FOREACH (struct cached *, entry, cache_entries(watch->cache))
             vec_push(&view->resources, entry);
     }
+    if (view->resources_known && !view->awaits_schema)
+        tracker->resources_problem.message[0] = '\0';
+    view->resources_problem = tracker->resources_problem.message;
     /* A kind whose watch fails may have been removed, as by an uninstall. */
     if (failing && clock_now() >= tracker->discovered_at + REDISCOVERY_PERIOD) {
         vec_free(&view->resources);
-        view->storage_problem = NULL;
         stop_resource_watches(tracker);
     }
 }
@@ -361,12 +366,14 @@ void managed_tracker_run(struct managed_tracker *tracker, struct managed_jobs *j
     int64_t now = clock_now();
     /* An upgrade may have added or removed kinds. */
     bool fresh = tracker->discovered_at && now < tracker->discovered_at + REDISCOVERY_PERIOD;
-    if (!jobs->watch_resources)
+    if (!jobs->watch_resources) {
         stop_resource_watches(tracker);
-    else if (!tracker->watches_resources && fresh)
+        tracker->resources_problem.message[0] = '\0';
+    } else if (!tracker->watches_resources && fresh) {
         start_resource_watches(tracker);
-    else if (!tracker->watches_resources)
+    } else if (!tracker->watches_resources) {
         rediscover(tracker);
+    }
 
     if (record)
         preview_job_ensure(&tracker->preview, tracker->task, &tracker->spec, record);

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "kube/client/server_message.h"
 #include "managed/plan/pass.h"
 
 /* An API server may admit pods without a new webhook for a moment. */
@@ -253,6 +254,11 @@ void plan_managed(const struct pass *input, const struct managed_spec *spec, con
      */
     plan->undoing = true;
     plan_phase(&pass, invalid);
+    if (jobs->watch_resources && !is_empty(view->resources_problem))
+        managed_degrade(&pass, "Unreadable", "%s%s", view->resources_problem,
+                        server_says_forbidden(span_of(view->resources_problem))
+                            ? "; `baton install --resource` prints the role for a kind"
+                            : "");
     if (pass.phase)
         write_status(&pass);
     vec_free_all(&pass.needed);

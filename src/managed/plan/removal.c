@@ -39,9 +39,7 @@ void plan_key_removal(struct managed_pass *pass)
     pass->progressing = pass->jobs->watch_resources = true;
     managed_report(pass, "Removing", "RemovingKeys",
                    "removing the ownership keys from the resources");
-    if (!is_empty(view->storage_problem))
-        managed_degrade(pass, "Unreadable", "%s", view->storage_problem);
-    if (!stop_labelling(pass) || !view->resources_known || view->storage_problem)
+    if (!stop_labelling(pass) || !view->resources_known || view->awaits_schema)
         return;
     pass->plan->independent = true;
     for (size_t i = 0; i < MIN(view->resources.count, PATCHES_PER_PASS); i++) {

@@ -34,10 +34,10 @@ struct managed_view {
 
     /* These are watched only while the plan asks for them. */
     bool resources_known;
-    /* Why a kind's storage version is not known: "" while its CRD is being read. Or NULL. */
-    const char *storage_problem;
-    struct vec watched_kinds; /* strings, as kind_name() makes them */
-    struct vec resources;     /* of struct cached, whose data is a struct keyed_resource */
+    bool awaits_schema;            /* a kind's storage version is not known yet */
+    const char *resources_problem; /* why a kind or its CRD cannot be read, or "" */
+    struct vec watched_kinds;      /* strings, as kind_name() makes them */
+    struct vec resources;          /* of struct cached, whose data is a struct keyed_resource */
 
     /* The version of the last preview, and its result, which is NULL while it runs. */
     const char *previewed;
