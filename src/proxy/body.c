@@ -187,6 +187,38 @@ bool body_may_scale_to_zero(const struct body *body, const struct route *route)
     return may_be_zero(replicas) || (scale && !replicas.data);
 }
 
+static bool pointer_covers_owners(struct span pointer)
+{
+    AUTO_FREE char *path = scan_dup(pointer);
+    return same(path, "") || same(path, "/metadata") ||
+           (after_prefix(path, "/metadata/ownerReferences") &&
+            !same(path, "/metadata/ownerReferences/-"));
+}
+
+bool body_may_remove_owner(const struct body *body, const struct route *route, const char *uid)
+{
+    struct span bytes = buf_span(&body->bytes);
+    if (body->form == BODY_OPAQUE || route->subresource)
+        return false;
+    if (body->form == BODY_JSON_PATCH) {
+        for (struct scan it = scan_array(bytes); scan_next(&it);)
+            if (!scan_equals(scan_get(it.value, "op"), "test") &&
+                (pointer_covers_owners(scan_get(it.value, "path")) ||
+                 pointer_covers_owners(scan_get(it.value, "from"))))
+                return true;
+        return false;
+    }
+    bool listed = false;
+    for (struct scan it = scan_array(body->meta.owners); scan_next(&it);)
+        listed |= scan_equals(scan_get(it.value, "uid"), uid) && !scan_get(it.value, "$patch").data;
+    if (listed || body->form != BODY_MERGE_PATCH)
+        return !listed;
+    /* A strategic merge patch may replace the whole object, or its metadata. */
+    struct span metadata = scan_get(bytes, "metadata");
+    return scan_get(metadata, "ownerReferences").data || scan_get(bytes, "$patch").data ||
+           scan_get(metadata, "$patch").data || scan_get(metadata, "$retainKeys").data;
+}
+
 static bool has_number(struct span text, const char *number)
 {
     size_t length = strlen(number);

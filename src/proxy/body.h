@@ -37,6 +37,8 @@ void buf_add_edited_body(struct buf *out, const struct body *body, const struct 
 void body_with_version(const struct body *body, int64_t version, struct body *ret);
 /* True if the body sets spec.replicas to 0, or could. The object may have 0 already. */
 bool body_may_scale_to_zero(const struct body *body, const struct route *route);
+/* True if the update could remove its target's ownerReference that has this UID. */
+bool body_may_remove_owner(const struct body *body, const struct route *route, const char *uid);
 /* True if the body gives the sidecar's own address, 127.0.0.1 with this port, as the API
  * server's. */
 bool body_has_loopback_address(const struct body *body, int port);

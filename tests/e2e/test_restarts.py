@@ -131,6 +131,42 @@ def test_no_form_of_scaling_to_zero_passes_while_misled(env):
     api.put(DEPLOYMENTS, whole)
 
 
+def test_no_form_of_update_takes_a_child_from_its_owner_while_misled(env):
+    data = child("data", env.create("w", "blue"))
+    env.api.apply(CONFIG_MAPS, data)
+    env.act_as("blue")
+    api = env.act_as("green").api
+    env.move("w", "green")
+    [owner] = data["metadata"]["ownerReferences"]
+    changed = {"data": {"orphaned": "true"}}
+
+    def with_owners(owners):
+        return changed | {"metadata": {"name": "data", "ownerReferences": owners}}
+
+    for write in [
+        lambda: api.patch(CONFIG_MAPS, "data", with_owners(None)),
+        lambda: api.patch(CONFIG_MAPS, "data", with_owners([owner | {"uid": "gone"}])),
+        lambda: api.patch(
+            CONFIG_MAPS, "data", with_owners([{"$patch": "delete", "uid": owner["uid"]}]),
+            style="strategic",
+        ),
+        lambda: api.patch(
+            CONFIG_MAPS, "data", [{"op": "remove", "path": "/metadata/ownerReferences/0"}],
+            style="json",
+        ),
+        lambda: api.apply(CONFIG_MAPS, with_owners([])),
+        lambda: api.put(CONFIG_MAPS, with_owners([])),
+    ]:  # fmt: skip
+        with misled():
+            write()
+
+    api.put(CONFIG_MAPS, with_owners([owner | {"blockOwnerDeletion": False}]))
+    api.patch(CONFIG_MAPS, "data", with_owners([]), style="strategic")
+    stored = env.api.get(CONFIG_MAPS, "data")
+    assert [each["uid"] for each in stored["metadata"]["ownerReferences"]] == [owner["uid"]]
+    assert stored["data"] == changed["data"]
+
+
 def test_being_misled_outlives_a_crash_of_the_sidecar(env):
     env.api.create(SECRETS, child("data", env.create("w", "blue")))
     blue = env.act_as("blue", write_timeout="3s")

@@ -250,6 +250,7 @@ static void on_dry_run(const struct kube_reply *reply, void *arg)
     json_auto_t *references = json_array();
     lookups->probed_version = stored.version;
     lookups->effect = effect_of(buf_span(&lookups->stored), reply->body, references);
+    lookups->removes_owner = effect_removes_owner(buf_span(&lookups->stored), reply->body);
     if (json_array_size(references) &&
         (lookups->kind || !attribution_retie(&lookups->attribution, references)))
         lookups->effect = EFFECT_CHANGE;

@@ -30,6 +30,7 @@ struct write_lookups {
     /* The result of lookups_probe(). */
     enum effect effect;
     int64_t probed_version;
+    bool removes_owner;   /* the update removes an ownerReference, whatever else it changes */
     bool no_dry_run;      /* `effect` is a guess, because a dry run was not possible */
     int rejected_status;  /* the status with which the dry run was rejected, or 0 */
     struct buf rejection; /* the body of that rejection */

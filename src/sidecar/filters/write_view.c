@@ -112,6 +112,26 @@ static bool was_created_by_operator(const struct write_lookups *lookups)
     return !lookups->attribution.unreadable;
 }
 
+static bool may_remove_owner(const struct write_lookups *lookups)
+{
+    const struct route *route = &lookups->exchange->route;
+    if (lookups->effect != EFFECT_UNKNOWN && !lookups->no_dry_run)
+        return lookups->removes_owner;
+    struct span owners =
+        scan_path(buf_span(&lookups->attribution.target), "metadata.ownerReferences");
+    for (struct scan it = scan_array(owners); scan_next(&it);) {
+        AUTO_FREE char *uid = scan_dup(scan_get(it.value, "uid"));
+        if (body_may_remove_owner(&lookups->body, route, or_empty(uid)))
+            return true;
+    }
+    /* A resource of the operator's own kinds is not read, since the store has it. */
+    VEC_FOREACH (const struct resource *, resource, &lookups->attribution.subjects)
+        if (is_target(lookups, resource) && resource->api.controlled && resource->api.parent)
+            return body_may_remove_owner(&lookups->body, route,
+                                         or_empty(resource->api.parent->api.uid));
+    return false;
+}
+
 static bool may_be_shared(const struct write_evaluation *evaluation)
 {
     bool other_owner = false;
@@ -172,6 +192,7 @@ void write_evaluate(const struct write_lookups *lookups, enum action action,
         ret->view.created_by_operator = was_created_by_operator(lookups);
         ret->view.may_scale_to_zero =
             action == ACTION_UPDATE && body_may_scale_to_zero(&lookups->body, route);
+        ret->view.may_remove_owner = action == ACTION_UPDATE && may_remove_owner(lookups);
     }
     view_subjects(lookups, ret);
     if (may_be_shared(ret))

@@ -1,5 +1,6 @@
 #include "sidecar/policy/effect.h"
 
+#include "base/scan.h"
 #include "base/text.h"
 
 json_t *effect_content(struct span object)
@@ -54,4 +55,19 @@ enum effect effect_of(struct span stored, struct span dry_run, json_t *reference
     if (add_missing(references, old_owners, new_owners))
         return EFFECT_OWNERS_REMOVED;
     return added ? EFFECT_OWNERS_ADDED : EFFECT_NONE;
+}
+
+bool effect_removes_owner(struct span stored, struct span dry_run)
+{
+    struct span after = scan_path(dry_run, "metadata.ownerReferences");
+    for (struct scan it = scan_array(scan_path(stored, "metadata.ownerReferences"));
+         scan_next(&it);) {
+        AUTO_FREE char *uid = scan_dup(scan_get(it.value, "uid"));
+        bool kept = false;
+        for (struct scan other = scan_array(after); scan_next(&other);)
+            kept |= scan_equals(scan_get(other.value, "uid"), or_empty(uid));
+        if (!kept)
+            return true;
+    }
+    return false;
 }

@@ -21,4 +21,7 @@ json_t *effect_content(struct span object);
  * the array `references`. */
 enum effect effect_of(struct span stored, struct span dry_run, json_t *references);
 
+/* True if the dry run's result lacks an owner that the stored object has. */
+bool effect_removes_owner(struct span stored, struct span dry_run);
+
 #endif

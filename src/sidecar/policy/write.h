@@ -53,6 +53,7 @@ struct write_view {
     bool co_owned; /* the subjects own the object, but none is its controller */
     bool pod, created_by_operator;
     bool may_scale_to_zero;
+    bool may_remove_owner; /* after a dry run, this is true only if an ownerReference is removed */
     /* With EFFECT_OWNERS_*, the subjects are the resources whose references change. */
     enum effect effect;
     struct shared_view shared;
