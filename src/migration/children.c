@@ -166,10 +166,8 @@ static const struct kind *at_storage_version(const struct children *children,
     AUTO_FREE char *name = kind_name(kind);
     const struct cached *crd = cache_get(children->crds, name);
     const struct definition *definition = crd ? crd->data : NULL;
-    if (!definition || !definition->storage_served)
-        return kind;
-    AUTO_FREE char *api_version = format("%s/%s", kind->group, definition->storage);
-    const struct kind *stored = discovery_by_kind(children->discovery, api_version, kind->kind);
+    const struct kind *stored =
+        definition ? discovery_at_version(children->discovery, kind, definition->storage) : NULL;
     return stored ? stored : kind;
 }
 

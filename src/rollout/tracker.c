@@ -4,11 +4,13 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "kube/client/server_message.h"
+#include "kube/discovery/storage_version.h"
 #include "rollout/member_watch.h"
 #include "rollout/members.h"
 #include "rollout/workloads.h"
 
 #define REDISCOVERY (5 * SECOND)
+#define SLOW_WATCH (10 * SECOND)
 
 struct rollout_tracker {
     struct kube *kube;
@@ -229,19 +231,25 @@ bool rollout_tracker_fits(const struct rollout_tracker *tracker, const json_t *o
     return true;
 }
 
+static void cannot_watch(struct rollout_tracker *tracker, const char *problem)
+{
+    if (tracker->view.problem)
+        return;
+    error_set(&tracker->problem, "%s%s", problem,
+              server_says_forbidden(span_of(problem))
+                  ? "; `baton install --resource` prints the role for a kind"
+                  : "");
+    tracker->view.problem_reason = "CannotWatch";
+    tracker->view.problem = tracker->problem.message;
+    schedule_rediscovery(tracker); /* the version that is watched may have been removed */
+}
+
 /* Returns false unless the cache is up to date enough to plan from. */
 static bool check_cache(struct rollout_tracker *tracker, const struct cache *cache)
 {
     const char *problem = cache ? cache_problem(cache) : NULL;
-    if (problem && !tracker->view.problem) {
-        error_set(&tracker->problem, "%s%s", problem,
-                  server_says_forbidden(span_of(problem))
-                      ? "; `baton install --resource` prints the role for a kind"
-                      : "");
-        tracker->view.problem_reason = "CannotWatch";
-        tracker->view.problem = tracker->problem.message;
-        schedule_rediscovery(tracker); /* the version that is watched may have been removed */
-    }
+    if (problem)
+        cannot_watch(tracker, problem);
     return cache && !problem && cache_listed(cache);
 }
 
@@ -261,26 +269,49 @@ static bool start_watching(struct rollout_tracker *tracker, const struct rollout
     return false;
 }
 
+/* Without the CRD, not even a rollback may patch a kind that is served at several versions. */
+static bool check_storage_version(struct rollout_tracker *tracker, const struct member_watch *watch)
+{
+    if (!watch->schema || kind_schema_known(watch->schema) ||
+        !storage_version_may_differ(tracker->discovery, tracker->rules.served[watch->index]))
+        return true;
+    const char *problem = kind_schema_problem(watch->schema);
+    if (problem)
+        cannot_watch(tracker, problem);
+    return false;
+}
+
 /* A dependent kind that cannot be watched is left out, because the sidecars still move its
  * resources. */
 static bool caches_known(struct rollout_tracker *tracker)
 {
     bool known = true;
-    VEC_FOREACH (const struct member_watch *, watch, &tracker->watches)
+    VEC_FOREACH (const struct member_watch *, watch, &tracker->watches) {
         known &= tracker->rules.listed[watch->index]
                      ? check_cache(tracker, watch->cache)
                      : watch->cache && (cache_listed(watch->cache) || cache_problem(watch->cache));
+        known &= check_storage_version(tracker, watch);
+    }
     for (size_t i = 0; i < WORKLOAD_KINDS; i++)
         known &= check_cache(tracker, tracker->workloads->watches[i].cache);
     return known;
 }
 
 /* True if a pass would not yet see a patch of an earlier pass. */
-static bool awaits_writes(const struct rollout_tracker *tracker)
+static bool awaits_writes(struct rollout_tracker *tracker)
 {
-    VEC_FOREACH (const struct member_watch *, watch, &tracker->watches)
-        if (cache_awaits_write(watch->cache) && !cache_problem(watch->cache))
-            return true;
+    VEC_FOREACH (const struct member_watch *, watch, &tracker->watches) {
+        int64_t since = cache_awaits_write_since(watch->cache);
+        if (!since || cache_problem(watch->cache))
+            continue;
+        AUTO_FREE char *problem =
+            format("the watch on %s has not delivered the last patch; check the conversion webhook "
+                   "of its CRD, and any proxy before the API server",
+                   tracker->rules.profile.kinds[watch->index].resource);
+        if (clock_now() >= since + SLOW_WATCH)
+            cannot_watch(tracker, problem);
+        return true;
+    }
     return false;
 }
 

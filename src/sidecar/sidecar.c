@@ -76,6 +76,13 @@ static void on_listed(void *arg)
     review_requests(sidecar);
 }
 
+static void on_storage_version_checked(void *sidecar)
+{
+    review_everything(sidecar);
+}
+
+static const struct informer_handler informer_handler = { on_listed, on_storage_version_checked };
+
 static void on_watch_closed(void *sidecar)
 {
     review_everything(sidecar);
@@ -152,8 +159,8 @@ static int start_handing_off(struct sidecar *sidecar, struct error *err)
     sidecar->elections = elections_new(sidecar, review_everything);
     add_config_copies(sidecar);
     store_add_default_owner(&sidecar->store, kube_namespace(sidecar->kube), default_name);
-    sidecar->informer =
-        informer_new(sidecar->kube, sidecar->discovery, &sidecar->store, on_listed, sidecar);
+    sidecar->informer = informer_new(sidecar->kube, sidecar->discovery, &sidecar->store,
+                                     &informer_handler, sidecar);
     sidecar->watches = watches_new(loop, options->lease_duration / 3, on_watch_closed, sidecar);
     sidecar->lease = owner_lease_new(sidecar, &handler);
     sidecar->restarter = restarter_new(sidecar, review_everything);
@@ -184,8 +191,8 @@ static int start_parts(struct sidecar *sidecar, struct error *err)
     if (sidecar->profile.name)
         log_info("using the profile %s", sidecar->profile.name);
     if (options->observe) {
-        sidecar->informer =
-            informer_new(sidecar->kube, sidecar->discovery, &sidecar->store, on_listed, sidecar);
+        sidecar->informer = informer_new(sidecar->kube, sidecar->discovery, &sidecar->store,
+                                         &informer_handler, sidecar);
         sidecar->observer = observer_new(sidecar->kube, sidecar->discovery, &sidecar->profile,
                                          options->write_profile);
     } else if (start_handing_off(sidecar, err) < 0) {

@@ -5,9 +5,10 @@ import json
 import pytest
 
 from harness.controller import Installation
+from harness.crd_versions import set_versions
 from harness.keys import KEYS
 from harness.operator import child
-from harness.resources import CONFIG_MAPS, CRDS, DEPLOYMENTS
+from harness.resources import CONFIG_MAPS, DEPLOYMENTS
 from harness.rollout import LONG_SOAK, ROLLOUTS, Fleet, Rollout, condition, waves
 from harness.scenario import deployment
 from harness.waiting import wait_for
@@ -86,18 +87,12 @@ def test_profile_says_what_is_healthy_and_what_has_failed(fleet, sandbox):
 
 
 def test_path_that_the_schema_lacks_is_an_error_and_a_removed_version_is_none(fleet, sandbox):
-    def set_versions(*versions):
-        fleet.api.patch(CRDS, str(fleet.resource), {"spec": {"versions": versions}})
-
-    [original] = fleet.api.get(CRDS, str(fleet.resource))["spec"]["versions"]
-    sandbox.callback(set_versions, original)
+    sandbox.callback(set_versions, fleet.api, fleet.resource)
     status = {"type": "object", "properties": {"phase": {"type": "string"}}}
     strict = {"openAPIV3Schema": {"type": "object", "properties": {"status": status}}}
     for name in populate_idle(fleet, 2):
         set_status(fleet, name, phase="Running")
-    set_versions(original, original | {"name": "v2", "storage": False, "schema": strict})
-    group = f"/apis/{fleet.resource.group}"
-    wait_for(lambda: "v2" in str(fleet.api.call("GET", group)["preferredVersion"]), "discovery")
+    set_versions(fleet.api, fleet.resource, v2={"schema": strict})
     fleet.controller()
 
     health = {"healthy": [".status.phase=Running"], "failed": [".status.phaze=Broken"]}
@@ -107,8 +102,7 @@ def test_path_that_the_schema_lacks_is_an_error_and_a_removed_version_is_none(fl
     rollout.change(health={"failed": None})
     rollout.wait_for_reason("AwaitingPromotion")
 
-    set_versions(original)
-    wait_for(lambda: not fleet.api.answers(f"{group}/v2/widgets"), "v2 to go")
+    set_versions(fleet.api, fleet.resource)
     rollout.request("Abort")
     assert rollout.wait_for_phase("RolledBack")["rollback"]["healthyAgain"] == 1
 

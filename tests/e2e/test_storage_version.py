@@ -1,21 +1,20 @@
 """Baton's patches to a kind that is served at several versions lose no field and break no apply."""
 
+import json
 import threading
 from dataclasses import replace
 
 import pytest
 
 from harness.controller import Installation
-from harness.gateway import Gateway
+from harness.crd_versions import NO_SPEC, set_versions
+from harness.gateway import Exchange, Gateway
 from harness.keys import KEYS
 from harness.resources import CRDS, LEASES
-from harness.rollout import Fleet, waves
+from harness.rollout import LONG_SOAK, Fleet, waves
 from harness.waiting import wait_for
 
 PAUSE = {"count": 1, "pause": True}
-NO_SPEC = {"openAPIV3Schema": {"type": "object", "properties": {
-    "status": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
-}}}  # fmt: skip
 
 
 @pytest.fixture(scope="module")
@@ -33,21 +32,16 @@ def fleet(sandbox, installation, namespace, kinds):
     return Fleet(sandbox, installation, namespace, kinds[0])
 
 
-def set_versions(api, kind, v1=None, v2=None):
-    """Each version is the first one with these changes. Without `v2`, there is none."""
-    first = api.get(CRDS, str(kind))["spec"]["versions"][0]
-    versions = [first | (v1 or {})]
-    if v2 is not None:
-        versions.append(first | {"name": "v2", "storage": False} | v2)
-    api.patch(CRDS, str(kind), {"spec": {"versions": versions}})
+def without_crds(kind):
+    return [{"apiGroups": [kind.group, LEASES.group, ""], "resources": ["*"], "verbs": ["*"]}]
 
-    def is_discovered():
-        reply = api.request("GET", f"/apis/{kind.group}/v2")
-        return reply.status == 200 and f'"{kind.plural}"' in reply.body.decode()
 
-    wait_for(lambda: is_discovered() == (v2 is not None), "discovery")
-    wait_for(lambda: api.answers(replace(kind, version="v2").path()) == (v2 is not None), "v2")
-    wait_for(lambda: api.answers(kind.path()), "v1")
+def await_renewals(fleet, owner_id):
+    """Returns once the sidecar, and whatever watches its Lease, has had time to act."""
+    lease = fleet.sidecars[owner_id].lease_name
+    for _ in range(2):
+        before = fleet.api.get(LEASES, lease)
+        wait_for(lambda before=before: fleet.api.get(LEASES, lease) != before, "a renewal")
 
 
 @pytest.fixture
@@ -64,9 +58,8 @@ def test_server_side_apply_works_after_the_preferred_version_has_gone(fleet, san
     add_v2(fleet.resource)
     fleet.controller()
     fleet.roll_out(waves=waves(PAUSE)).wait_for_reason("AwaitingPromotion")
-    groups = [fleet.resource.group, LEASES.group]
-    without_crds = [{"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}]
-    for name, rules in zip(set(names) - fleet.exposed(), (None, without_crds), strict=True):
+    roles = (None, without_crds(fleet.resource))
+    for name, rules in zip(set(names) - fleet.exposed(), roles, strict=True):
         user = fleet.installation.cluster.kubeconfig("user", rules, namespace=fleet.api.namespace)
         sandbox.baton("handoff", fleet.resource, name, "--to=green", kubeconfig=user)
         fleet.wait_for_owner(name, "green")
@@ -94,11 +87,7 @@ def test_an_abort_undoes_a_move_that_the_watch_has_not_shown_yet(fleet, sandbox,
     rollout = fleet.roll_out(waves=waves(PAUSE))
     fleet.wait_for_owner("w0", "green")
     rollout.request("Abort")
-    lease = fleet.sidecars["green"].lease_name
-    for _ in range(2):  # Each renewal starts a pass.
-        before = fleet.api.get(LEASES, lease)
-        wait_for(lambda before=before: fleet.api.get(LEASES, lease) != before, "a renewal")
-    assert rollout.status.get("phase") != "RolledBack"
+    rollout.wait_for_reason("CannotWatch", "has not delivered the last patch")
 
     released.set()
     rollout.wait_for_phase("RolledBack")
@@ -122,18 +111,90 @@ def test_a_follower_without_its_parent_keeps_its_fields(fleet, sandbox, kinds, a
     assert fleet.api.get(parts, "p").get("spec") == {"widget": "gone"}
 
 
-def test_the_old_sidecar_follows_the_storage_version_of_the_new_crd(sandbox, fleet):
-    v1 = fleet.installation.cluster.create_crd(sandbox)
+def store_at_v2(fleet, v1):
+    """As a new version's CRD might: a write through v1 now loses the spec."""
     whole = fleet.api.get(CRDS, str(v1))["spec"]["versions"][0]["schema"]
-    fleet.resource = v1
-    blue = fleet.act_as("blue")
     stored = {"storage": True, "schema": whole}
     set_versions(fleet.api, v1, v1={"storage": False, "schema": NO_SPEC}, v2=stored)
     fleet.resource = replace(v1, version="v2")
-    fleet.act_as("green")
-    wait_for(lambda: f"watching {v1} at v2" in blue.process.output(), "blue to watch at v2")
+
+
+@pytest.mark.parametrize("may_read_crds", [True, False])
+def test_the_old_sidecar_follows_the_storage_version_of_the_new_crd(sandbox, fleet, may_read_crds):
+    cluster = fleet.installation.cluster
+    v1 = fleet.resource = cluster.create_crd(sandbox)
+    rules = None if may_read_crds else without_crds(v1)
+    fleet.act_as("blue", upstream=cluster.kubeconfig("blue", rules, namespace=fleet.api.namespace))
+    store_at_v2(fleet, v1)
     fleet.create("w", "blue", spec={"size": 3})
+    fleet.act_as("green")
 
     fleet.move("w", "green")
 
     assert fleet.get("w").get("spec") == {"size": 3}
+
+
+def test_the_old_sidecar_releases_nothing_until_it_has_read_the_new_crd(sandbox, fleet):
+    v1 = fleet.resource = fleet.installation.cluster.create_crd(sandbox)
+    gateway, released = Gateway(sandbox, fleet.installation.cluster), threading.Event()
+    sandbox.callback(released.set)
+    fleet.act_as("blue", upstream=gateway.kubeconfig())
+
+    def answer(exchange):
+        if CRDS.plural in exchange.seen.path:
+            released.wait()
+        exchange.forward()
+
+    gateway.answer = answer
+    store_at_v2(fleet, v1)
+    fleet.create("w", "blue", spec={"size": 3})
+    fleet.act_as("green")
+    fleet.set_desired_owner("w", "green")
+    wait_for(lambda: KEYS.claimant(fleet.get("w")), "green's claim")
+    await_renewals(fleet, "blue")
+    assert fleet.owner("w") == "blue"
+
+    released.set()
+    fleet.wait_for_owner("w", "green")
+    assert fleet.get("w").get("spec") == {"size": 3}
+
+
+def test_a_sidecar_patches_at_the_storage_version_whichever_its_profile_reads(sandbox, fleet):
+    v1 = fleet.resource = fleet.installation.cluster.create_crd(sandbox)
+    store_at_v2(fleet, v1)
+    profile = sandbox.path("profile.yaml")
+    kind = {"resource": str(v1), "version": "v1", "busy": [".status.phase=Busy"]}
+    profile.write_text(json.dumps({"name": "test", "kinds": [kind]}))
+    fleet.create("w", "blue", spec={"size": 3})
+    fleet.act_as("blue", profile=profile)
+    fleet.act_as("green", profile=profile)
+
+    fleet.move("w", "green")
+
+    assert fleet.get("w").get("spec") == {"size": 3}
+
+
+def test_a_rollback_waits_for_the_crd_and_says_so(fleet, sandbox, add_v2):
+    fleet.populate(1)
+    fleet.api.patch(fleet.resource, "w0", {"spec": {"size": 3}})
+    add_v2(fleet.resource, schema=NO_SPEC)
+    first = fleet.controller()
+    rollout = fleet.roll_out(waves=waves(LONG_SOAK))
+    rollout.wait_for_reason("Soaking")
+    first.process.stop()
+    gateway = Gateway(sandbox, fleet.installation.cluster)
+
+    def answer(exchange):
+        if exchange.seen.path == CRDS.path(name=str(fleet.resource)):
+            exchange.reply(500)
+        else:
+            exchange.forward()
+
+    gateway.answer = answer
+    rollout.request("Abort")
+    fleet.controller(kubeconfig=gateway.kubeconfig())
+    rollout.wait_for_reason("CannotWatch", "cannot read the schema")
+
+    gateway.answer = Exchange.forward
+    rollout.wait_for_phase("RolledBack")
+    assert fleet.get("w0").get("spec") == {"size": 3}

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness.api import ApiError
+from harness.crd_versions import set_versions
 from harness.handoff_env import HandoffEnv
 from harness.keys import KEYS
 from harness.operator import child
@@ -214,12 +215,8 @@ def test_sidecar_follows_a_crd_whose_versions_change(env, widgets):
     env.create("w", "blue")
     env.act_as("blue")
     green = env.act_as("green")
-    (v1,) = env.api.get(CRDS, str(widgets))["spec"]["versions"]
-    versions = [v1 | {"served": False, "storage": False}, v1 | {"name": "v2"}]
-    env.api.patch(CRDS, str(widgets), {"spec": {"versions": versions}})
+    set_versions(env.api, widgets, v1={"served": False, "storage": False}, v2={"storage": True})
     env.resource = Resource(widgets.group, "v2", widgets.plural, widgets.kind)
-    wait_for(lambda: env.api.answers(env.resource.path()), "v2 to be served")
-    wait_for(lambda: not env.api.answers(widgets.path()), "v1 to go")
 
     watch = green.watch(env.resource)
     env.move("w", "green")

@@ -231,6 +231,15 @@ const struct kind *catalog_next_version(const struct catalog *catalog, const str
     return first;
 }
 
+const struct kind *catalog_at_version(const struct catalog *catalog, const struct kind *kind,
+                                      const char *version)
+{
+    VEC_FOREACH (const struct api_resource *, resource, &catalog->served)
+        if (kind_same(&resource->kind, kind) && same(resource->kind.version, version))
+            return &resource->kind;
+    return NULL;
+}
+
 const struct kind *catalog_by_kind(const struct catalog *catalog, const char *api_version,
                                    const char *kind)
 {

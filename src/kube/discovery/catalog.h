@@ -34,6 +34,8 @@ void catalog_collectable(const struct catalog *catalog, struct vec *kinds);
 const struct kind *catalog_resolve(const struct catalog *catalog, const char *typed_name,
                                    struct error *err);
 const struct kind *catalog_next_version(const struct catalog *catalog, const struct kind *kind);
+const struct kind *catalog_at_version(const struct catalog *catalog, const struct kind *kind,
+                                      const char *version);
 const struct kind *catalog_by_kind(const struct catalog *catalog, const char *api_version,
                                    const char *kind);
 

@@ -297,6 +297,12 @@ const struct kind *discovery_next_version(const struct discovery *discovery,
     return catalog_next_version(&discovery->catalog, kind);
 }
 
+const struct kind *discovery_at_version(const struct discovery *discovery, const struct kind *kind,
+                                        const char *version)
+{
+    return catalog_at_version(&discovery->catalog, kind, version);
+}
+
 const struct kind *discovery_by_kind(const struct discovery *discovery, const char *api_version,
                                      const char *kind)
 {

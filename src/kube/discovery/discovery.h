@@ -39,6 +39,9 @@ const struct vec *discovery_unreadable(const struct discovery *discovery);
  * the kind is not served. */
 const struct kind *discovery_next_version(const struct discovery *discovery,
                                           const struct kind *kind);
+/* Returns the same kind at `version`, or NULL if that is NULL or is not served. */
+const struct kind *discovery_at_version(const struct discovery *discovery, const struct kind *kind,
+                                        const char *version);
 /* Finds the kind that an ownerReference names, and falls back to the group's other versions.
  * Returns NULL if no version has the kind. */
 const struct kind *discovery_by_kind(const struct discovery *discovery, const char *api_version,

@@ -99,9 +99,10 @@ void cache_write_through(struct cache *cache, struct span object)
         store(cache, key, object, &meta);
 }
 
-bool cache_awaits_write(const struct cache *cache)
+int64_t cache_awaits_write_since(const struct cache *cache)
 {
-    return version_number(watch_position(cache->watch)) < cache->awaited_version;
+    bool awaits = version_number(watch_position(cache->watch)) < cache->awaited_version;
+    return awaits ? cache->awaited_since : 0;
 }
 
 void cache_write_through_creates(struct cache *cache)

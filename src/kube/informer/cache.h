@@ -65,9 +65,9 @@ const struct map *cache_entries(const struct cache *cache); /* Each value is a s
  * A cache that is limited to a namespace or by a selector only updates objects that it already
  * holds. */
 void cache_write_through(struct cache *cache, struct span object);
-/* A reply at another API version cannot be stored. Returns true until the watch has delivered that
- * write. Use this only for a cache with no namespace or selector. */
-bool cache_awaits_write(const struct cache *cache);
+/* A reply at another API version cannot be stored. Returns the time of that write, or 0 once the
+ * watch has delivered it. Use this only for a cache with no namespace or selector. */
+int64_t cache_awaits_write_since(const struct cache *cache);
 /* Lets cache_write_through() add new objects to a cache with a namespace or a selector. Use this
  * only if the cache's `extract` leaves out every object that the namespace and selectors
  * exclude. */

@@ -168,7 +168,7 @@ static void send_write(struct move_job *job, const char *name, const char *type,
     struct sidecar *sidecar = job->reconciler->sidecar;
     const struct managed_kind *kind = job->resource->kind;
     int64_t timeout = sidecar->options->write_timeout;
-    AUTO_FREE char *base = kind_path(kind->kind, job->resource->namespace, name);
+    AUTO_FREE char *base = kind_path(kind->patched_kind, job->resource->namespace, name);
     AUTO_FREE char *path =
         format("%s?fieldManager=baton&timeout=%s%s", base, format_duration(timeout).text,
                job->step == MOVE_DRY_RUN_RELEASE ? "&dryRun=All" : "");
@@ -266,7 +266,7 @@ static void work(const char *key, void *arg)
     struct reconciler *reconciler = arg;
     struct sidecar *sidecar = reconciler->sidecar;
     struct resource *resource = store_get(&sidecar->store, key);
-    if (!resource) {
+    if (!resource || informer_is_checking(sidecar->informer, resource->kind)) {
         queue_done(reconciler->queue, key, 0);
         return;
     }

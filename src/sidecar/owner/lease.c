@@ -347,7 +347,7 @@ static void on_owner(const struct owner *owner, void *arg)
     /* A new version's CRDs are applied before it starts. */
     if (owner && lease->owner_leases_listed && !same(owner->id, lease->sidecar->me) &&
         !owner_lease_was_seen(lease, owner->id))
-        informer_follow_storage_versions(lease->sidecar->informer);
+        informer_check_storage_versions(lease->sidecar->informer);
     if (owner)
         owner_lease_note_id(lease, owner->id);
     if (owner && same(owner->id, lease->sidecar->me) && owner->lease.holder[0])

@@ -17,9 +17,10 @@ struct kind_informer {
     struct vec watches;
     enum kind_state state;
     struct discovery_wait *discovery;
-    struct kube_call *crd_read;
+    struct storage_lookup *lookup;
     int64_t resolved_at;
-    bool failed; /* a watch has failed since the version was chosen */
+    bool failed;   /* a watch has failed since the version was chosen */
+    bool checking; /* an upgrade may have changed the storage version */
 };
 
 /* A watch on one kind, in one namespace or in all. */
@@ -34,7 +35,7 @@ struct informer {
     struct kube *kube;
     struct discovery *discovery;
     struct store *store;
-    void (*listed)(void *arg);
+    const struct informer_handler *handler;
     void *arg;
     struct vec kinds;
     struct timer *sweeper;
@@ -112,18 +113,23 @@ static void on_list_end(void *arg)
     drop_unlisted(watch);
     if (!is_listing(watch->of))
         watch->of->state = KIND_LISTED;
-    informer->listed(informer->arg);
+    informer->handler->listed(informer->arg);
 }
 
 static void rediscover(struct kind_informer *kind);
+
+static void report_problem(struct informer *informer, const struct error *err)
+{
+    if (!same(err->message, informer->problem.message))
+        log_warning("%s", err->message);
+    informer->problem = *err;
+}
 
 static void on_failed(const struct error *err, void *arg)
 {
     struct kind_informer *kind = ((struct namespace_watch *)arg)->of;
     struct informer *informer = kind->informer;
-    if (!same(err->message, informer->problem.message))
-        log_warning("%s", err->message);
-    informer->problem = *err;
+    report_problem(informer, err);
     /* The API version may have been removed, or may need a conversion webhook that is down. */
     bool of_version = err->status == 404 || err->status == 429 || err->status >= 500;
     if (of_version && kind->managed != &informer->store->lease_kind &&
@@ -167,7 +173,7 @@ static void watch_at(struct kind_informer *kind, const struct kind *served)
     stop_watches(kind);
     if (!served) {
         kind->state = KIND_NOT_SERVED;
-        informer->listed(informer->arg);
+        informer->handler->listed(informer->arg);
         return;
     }
     log_debug("watching %s at %s", kind->managed->rules->resource, served->version);
@@ -179,21 +185,14 @@ static void watch_at(struct kind_informer *kind, const struct kind *served)
             add_watch(kind, namespace, NULL);
 }
 
-/* Returns the kind at `version`, or at its preferred version if `version` is NULL or not served.
- * Returns NULL if the kind is not served at all. */
-static const struct kind *find_served(const struct kind_informer *kind, const char *version)
+/* Returns the kind at its preferred version, or NULL if it is not served. */
+static const struct kind *find_served(const struct kind_informer *kind)
 {
-    const struct discovery *discovery = kind->informer->discovery;
     const char *resource = kind->managed->rules->resource;
-    const struct kind *first = discovery_resolve(discovery, resource, &(struct error){ 0 });
-    AUTO_FREE char *name = first ? kind_name(first) : NULL;
-    if (!first || !same(name, resource))
-        return NULL;
-    const struct kind *each = first;
-    while (version && !same(each->version, version) &&
-           (each = discovery_next_version(discovery, each)) != first)
-        ;
-    return each;
+    const struct kind *served =
+        discovery_resolve(kind->informer->discovery, resource, &(struct error){ 0 });
+    AUTO_FREE char *name = served ? kind_name(served) : NULL;
+    return same(name, resource) ? served : NULL;
 }
 
 static bool is_watching(const struct kind_informer *kind)
@@ -201,39 +200,63 @@ static bool is_watching(const struct kind_informer *kind)
     return kind->watches.count && !kind->failed;
 }
 
-static void on_crd(const struct kube_reply *reply, void *arg)
+static void end_check(struct kind_informer *kind)
 {
-    struct kind_informer *kind = arg;
-    kind->crd_read = NULL;
-    if (!kube_ok(reply) && reply->status != 403 && reply->status != 404) {
-        rediscover(kind);
+    if (!kind->checking)
+        return;
+    kind->checking = false;
+    kind->informer->handler->checked(kind->informer->arg);
+}
+
+/* Chooses the versions to watch and to patch at. `storage` is NULL if no version is known to be the
+ * storage version. */
+static void choose_versions(struct kind_informer *kind, const char *storage)
+{
+    const struct discovery *discovery = kind->informer->discovery;
+    struct managed_kind *managed = kind->managed;
+    const struct kind *served = find_served(kind);
+    const struct kind *stored = served ? discovery_at_version(discovery, served, storage) : NULL;
+    if (served && !stored && !is_empty(storage)) {
+        rediscover(kind); /* Discovery is behind the CRD. */
         return;
     }
-    AUTO_FREE char *storage = storage_version_name(reply->body);
-    const struct kind *stored = find_served(kind, storage);
-    if (is_watching(kind) && !(stored && same(stored->version, storage)))
-        return;
-    /* Without the permission to read the CRD, each version is tried in turn. */
-    const struct kind *next =
-        kind->watches.count && !storage
-            ? discovery_next_version(kind->informer->discovery, kind->managed->kind)
-            : NULL;
-    watch_at(kind, next ? next : stored);
+    const struct kind *watched =
+        served ? discovery_at_version(discovery, served, managed->rules->version) : NULL;
+    watched = watched ? watched : stored;
+    /* With no other hint, a watch that works is kept, and one that fails tries the next version. */
+    if (!watched && is_watching(kind))
+        watched = managed->kind;
+    else if (!watched && served)
+        watched = kind->watches.count ? discovery_next_version(discovery, managed->kind) : served;
+    if (served)
+        managed->patched_kind = stored ? stored : watched;
+    watch_at(kind, watched);
+    end_check(kind);
+}
+
+static void on_storage_version(const char *version, const struct error *failure, void *arg)
+{
+    struct kind_informer *kind = arg;
+    kind->lookup = NULL;
+    if (failure) {
+        report_problem(kind->informer, failure);
+        rediscover(kind);
+    } else {
+        choose_versions(kind, version);
+    }
 }
 
 static void resolve(struct kind_informer *kind)
 {
-    const struct profile_kind *rules = kind->managed->rules;
-    const struct kind *served = find_served(kind, rules->version);
-    if (!served || same(served->version, rules->version) ||
-        !storage_version_may_differ(kind->informer->discovery, served)) {
-        if (!is_watching(kind))
-            watch_at(kind, served);
-        return;
-    }
-    AUTO_FREE char *path = kind_path(&kind_crd, NULL, rules->resource);
-    kind->crd_read =
-        kube_fetch(kind->informer->kube, &(struct kube_request){ .path = path }, on_crd, kind);
+    struct informer *informer = kind->informer;
+    const struct kind *served = find_served(kind);
+    /* An API server that has restarted may show only some of a kind's versions. */
+    if (served && (kind->watches.count ? !group_is_built_in(served->group)
+                                       : storage_version_may_differ(informer->discovery, served)))
+        kind->lookup = storage_version_fetch(informer->kube, informer->discovery, served,
+                                             on_storage_version, kind);
+    else
+        choose_versions(kind, served ? served->version : NULL);
 }
 
 static void on_discovered(const struct error *failure, void *arg)
@@ -244,13 +267,15 @@ static void on_discovered(const struct error *failure, void *arg)
      * existing watches are left to keep retrying. */
     if (!failure || !kind->watches.count)
         resolve(kind);
+    else if (kind->checking)
+        rediscover(kind);
     else
         kind->failed = false;
 }
 
 static void rediscover(struct kind_informer *kind)
 {
-    if (!kind->discovery && !kind->crd_read)
+    if (!kind->discovery && !kind->lookup)
         kind->discovery = discovery_refresh(kind->informer->discovery, on_discovered, kind);
 }
 
@@ -263,11 +288,34 @@ void informer_rediscover(struct informer *informer, const struct managed_kind *m
     }
 }
 
-void informer_follow_storage_versions(struct informer *informer)
+static void on_checked(const char *version, const struct error *failure, void *arg)
 {
-    VEC_FOREACH (struct kind_informer *, kind, &informer->kinds)
-        if (is_watching(kind) && !group_is_built_in(kind->managed->kind->group))
-            rediscover(kind);
+    struct kind_informer *kind = arg;
+    kind->lookup = NULL;
+    if (failure || kind->failed ||
+        (version && !same(version, kind->managed->patched_kind->version)))
+        rediscover(kind);
+    else
+        end_check(kind);
+}
+
+void informer_check_storage_versions(struct informer *informer)
+{
+    VEC_FOREACH (struct kind_informer *, kind, &informer->kinds) {
+        if (!kind->watches.count || group_is_built_in(kind->managed->kind->group))
+            continue;
+        kind->checking = true;
+        /* A lookup that is under way may have read the CRD before the upgrade. */
+        storage_version_cancel(take(&kind->lookup));
+        discovery_cancel(take(&kind->discovery));
+        kind->lookup = storage_version_fetch(informer->kube, informer->discovery,
+                                             kind->managed->kind, on_checked, kind);
+    }
+}
+
+bool informer_is_checking(const struct informer *informer, const struct managed_kind *kind)
+{
+    return find_kind(informer, kind)->checking;
 }
 
 enum kind_state informer_kind_state(const struct informer *informer,
@@ -384,10 +432,10 @@ static struct kind_informer *add_kind(struct informer *informer, struct managed_
 }
 
 struct informer *informer_new(struct kube *kube, struct discovery *discovery, struct store *store,
-                              void (*listed)(void *arg), void *arg)
+                              const struct informer_handler *handler, void *arg)
 {
     struct informer *informer = NEW(struct informer);
-    *informer = (struct informer){ kube, discovery, store, listed, .arg = arg };
+    *informer = (struct informer){ kube, discovery, store, handler, .arg = arg };
     informer->sweeper = timer_new(kube_loop(kube), sweep, informer);
     timer_after(informer->sweeper, SWEEP_PERIOD);
     for (size_t i = 0; i < store->profile->kind_count; i++)
@@ -407,7 +455,7 @@ void informer_free(struct informer *informer)
     VEC_FOREACH (struct kind_informer *, kind, &informer->kinds) {
         stop_watches(kind);
         discovery_cancel(kind->discovery);
-        kube_cancel(kind->crd_read);
+        storage_version_cancel(kind->lookup);
     }
     vec_free_all(&informer->kinds);
     timer_free(informer->sweeper);

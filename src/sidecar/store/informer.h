@@ -1,15 +1,20 @@
-/* Keeps the store up to date. The informer watches each kind at its storage version, which needs no
- * conversion webhook. It adapts when a CRD is created, is deleted or changes its versions. */
+/* Keeps the store up to date. The informer watches each kind at its profile's version, or else at
+ * its storage version, which needs no conversion webhook. It adapts when a CRD is created, is
+ * deleted or changes its versions. */
 #ifndef BATON_SIDECAR_STORE_INFORMER_H
 #define BATON_SIDECAR_STORE_INFORMER_H
 
 #include "kube/discovery/discovery.h"
 #include "sidecar/store/resources.h"
 
-/* Discovery must already be loaded. The callback `listed` runs when a list completes, or when a
- * kind turns out not to be served. */
+struct informer_handler {
+    void (*listed)(void *arg); /* a list has completed, or a kind has turned out not to be served */
+    void (*checked)(void *arg); /* informer_is_checking() has become false for a kind */
+};
+
+/* Discovery must already be loaded. */
 struct informer *informer_new(struct kube *kube, struct discovery *discovery, struct store *store,
-                              void (*listed)(void *arg), void *arg);
+                              const struct informer_handler *handler, void *arg);
 void informer_free(struct informer *informer); /* accepts NULL */
 
 enum kind_state { KIND_PENDING, KIND_NOT_SERVED, KIND_LISTED };
@@ -18,8 +23,10 @@ enum kind_state informer_kind_state(const struct informer *informer,
                                     const struct managed_kind *kind);
 /* Repeats discovery for a kind that is not served. The kind is KIND_PENDING meanwhile. */
 void informer_rediscover(struct informer *informer, const struct managed_kind *kind);
-/* Moves each watch to its CRD's storage version, if an upgrade has changed that. */
-void informer_follow_storage_versions(struct informer *informer);
+/* Looks up each kind's storage version again, because an upgrade may have changed it. */
+void informer_check_storage_versions(struct informer *informer);
+/* True until that lookup has ended. No resource of the kind may be patched meanwhile. */
+bool informer_is_checking(const struct informer *informer, const struct managed_kind *kind);
 
 void informer_relist(struct informer *informer);
 /* True if no list is in progress. */

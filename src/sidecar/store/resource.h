@@ -11,7 +11,8 @@
 struct managed_kind {
     const struct profile_kind *rules;
     const struct kind *kind; /* the version that is watched; NULL until the kind is served */
-    bool needs_full_object;  /* the profile's rules read fields outside metadata */
+    const struct kind *patched_kind; /* the version for patches: see storage_version.h */
+    bool needs_full_object;          /* the profile's rules read fields outside metadata */
 };
 
 enum presence { PRESENCE_UNKNOWN, PRESENCE_LIVING, PRESENCE_GONE };

@@ -48,7 +48,7 @@ void store_add_default_owner(struct store *store, const char *namespace, const c
 {
     static const struct profile_kind no_rules = { .view = VIEW_VISIBLE };
     AUTO_FREE char *key = report_name(&kind_lease, namespace, name);
-    store->lease_kind = (struct managed_kind){ &no_rules, &kind_lease, false };
+    store->lease_kind = (struct managed_kind){ &no_rules, &kind_lease, &kind_lease, false };
     store->default_owner = resource_new(&store->lease_kind, key, namespace, name);
 }
 
