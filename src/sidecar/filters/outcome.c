@@ -58,6 +58,16 @@ void outcome_answered(const struct write_lookups *lookups, const struct kube_rep
                       before.version ? before.version : resource->api.version, reply);
 }
 
+/* True for a patch that changed nothing in the fields that it names. An empty patch comes from a
+ * comparison of the whole object. */
+static bool is_partial_no_op(const struct write_lookups *lookups)
+{
+    const struct body *body = &lookups->body;
+    return lookups->effect == EFFECT_NONE &&
+           (body->form == BODY_MERGE_PATCH || body->form == BODY_JSON_PATCH) &&
+           span_trim(buf_span(&body->bytes)).size > strlen("{}");
+}
+
 void outcome_stored(const struct write_lookups *lookups, const struct kube_reply *reply,
                     bool unconditional_shared)
 {
@@ -68,7 +78,7 @@ void outcome_stored(const struct write_lookups *lookups, const struct kube_reply
         return;
     note_if_untied(lookups, reply, unconditional_shared);
     if (lookups->attribution.untied || lookups->attribution.co_owned)
-        shared_changes_forget(sidecar->shared_changes, &exchange->route);
+        shared_changes_forget(sidecar->shared_changes, &exchange->route, is_partial_no_op(lookups));
     if (lookups->attribution.subjects.count)
         restarter_note_activity(sidecar->restarter);
     if (exchange->action == ACTION_DELETE) {

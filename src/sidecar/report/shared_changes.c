@@ -67,8 +67,8 @@ void shared_changes_note(struct shared_changes *changes, const struct route *rou
     json_auto_t *result =
         kube_ok(reply) && !same(route->subresource, "scale") ? effect_content(reply->body) : NULL;
     struct dry_run *dry_run = map_get(&changes->by_path, path);
-    /* After a conflict the operator reads the object again, and writes if it still wants to. */
-    if (reply->status == 409) {
+    /* After a conflict or a passing failure, the operator writes again if it still wants to. */
+    if (!reply->status || reply->status == 409 || reply->status == 429 || reply->status >= 500) {
         if (!dry_run && !changes->overflowed)
             reporter_dry_run_settled(changes->sidecar->reporter, route);
         return;
@@ -93,10 +93,12 @@ void shared_changes_note(struct shared_changes *changes, const struct route *rou
     }
 }
 
-void shared_changes_forget(struct shared_changes *changes, const struct route *route)
+void shared_changes_forget(struct shared_changes *changes, const struct route *route, bool partial)
 {
     AUTO_FREE char *path = route_object_path(route);
     struct dry_run *dry_run = map_get(&changes->by_path, path);
+    if (dry_run && dry_run->result && partial)
+        return;
     if (dry_run)
         dry_run_free(dry_run);
     reporter_shared_stored(changes->sidecar->reporter, route);

@@ -13,7 +13,9 @@ void shared_changes_free(struct shared_changes *changes); /* accepts NULL */
 /* Records the API server's reply to a write that the sidecar has turned into a dry run. */
 void shared_changes_note(struct shared_changes *changes, const struct route *route,
                          const struct kube_reply *reply);
-/* Records that this version's own write to the object was stored. */
-void shared_changes_forget(struct shared_changes *changes, const struct route *route);
+/* Records that this version's own write to the object was stored. If `partial` is set, the write
+ * says nothing of the fields that an earlier one would have changed, so that change still counts.
+ */
+void shared_changes_forget(struct shared_changes *changes, const struct route *route, bool partial);
 
 #endif
