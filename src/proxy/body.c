@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "kube/object/kind.h"
 #include "kube/object/protobuf.h"
 #include "yaml/yaml.h"
 
@@ -190,15 +191,18 @@ bool body_may_scale_to_zero(const struct body *body, const struct route *route)
 static bool pointer_covers_owners(struct span pointer)
 {
     AUTO_FREE char *path = scan_dup(pointer);
-    return same(path, "") || same(path, "/metadata") ||
-           (after_prefix(path, "/metadata/ownerReferences") &&
-            !same(path, "/metadata/ownerReferences/-"));
+    return path && (!*path || same(path, "/metadata") ||
+                    (after_prefix(path, "/metadata/ownerReferences") &&
+                     !same(path, "/metadata/ownerReferences/-")));
 }
 
 bool body_may_remove_owner(const struct body *body, const struct route *route, const char *uid)
 {
     struct span bytes = buf_span(&body->bytes);
-    if (body->form == BODY_OPAQUE || route->subresource)
+    /* Many built-in kinds store changes to metadata that come with a status. */
+    bool writes_metadata = !route->subresource ||
+                           (same(route->subresource, "status") && group_is_built_in(route->group));
+    if (body->form == BODY_OPAQUE || !writes_metadata)
         return false;
     if (body->form == BODY_JSON_PATCH) {
         for (struct scan it = scan_array(bytes); scan_next(&it);)

@@ -167,6 +167,21 @@ def test_no_form_of_update_takes_a_child_from_its_owner_while_misled(env):
     assert stored["data"] == changed["data"]
 
 
+def test_follower_keeps_its_owner_while_misled(env, sandbox, cluster):
+    backups = cluster.create_crd(sandbox, "Backup")
+    env.flags["follower"] = f"{backups}=.spec.widget"
+    env.api.create(backups, child("b", env.create("w", "blue")) | {"spec": {"widget": "w"}})
+    env.act_as("blue")
+    green = env.act_as("green")
+    watch = green.watch(backups)
+    env.move("w", "green")
+    watch.wait_for("ADDED", "b")
+
+    with misled():
+        green.api.patch(backups, "b", {"metadata": {"ownerReferences": None}})
+    green.api.patch(backups, "b", {"spec": {"size": 2}})
+
+
 def test_being_misled_outlives_a_crash_of_the_sidecar(env):
     env.api.create(SECRETS, child("data", env.create("w", "blue")))
     blue = env.act_as("blue", write_timeout="3s")

@@ -1,5 +1,6 @@
 """Objects that belong to no resource, and what the commands and metrics say of a sidecar."""
 
+import itertools
 import json
 import re
 
@@ -173,25 +174,73 @@ def test_declared_object_is_stored_from_one_writer(env, baton, rule, writer):
             sidecar.api.delete(CONFIG_MAPS, "settings-same")
 
 
-def test_dry_run_counts_as_a_change_until_all_of_it_is_stored(env):
-    def would_change():
-        report = env.api.get(LEASES, green.lease_name)["metadata"]["annotations"]
-        entries = json.loads(report["baton.dev/report"])["shared"]
-        return {entry["object"].rpartition("/")[2] for entry in entries if entry["wouldChange"]}
+def would_change(env, sidecar):
+    report = env.api.get(LEASES, sidecar.lease_name)["metadata"]["annotations"]
+    entries = json.loads(report["baton.dev/report"]).get("shared", [])
+    return {entry["object"].rpartition("/")[2] for entry in entries if entry["wouldChange"]}
 
+
+def test_dry_run_counts_as_a_change_until_all_of_it_is_stored(env):
     blue, green = split(env, shared="configmaps/*=default")
     for name in ("other-value", "half", "whole"):
         blue.api.create(CONFIG_MAPS, name)
     green.api.patch(CONFIG_MAPS, "half", {"data": {"more": "new"}})
     for name in ("other-value", "half", "whole"):
         set_data(green, name, "new")
-    wait_for(lambda: len(would_change()) == 3, "the report")
+    wait_for(lambda: len(would_change(env, green)) == 3, "the report")
 
-    for name, value in (("other-value", "old"), ("half", "new"), ("whole", "new")):
-        set_data(blue, name, value)
+    set_data(blue, "other-value", "old")
+    set_data(green, "other-value", "old")  # A patch that changes nothing takes no other one back.
+    for name in ("half", "whole"):
+        set_data(blue, name, "new")
 
-    wait_for(lambda: "whole" not in would_change(), "the stored change to leave the report")
-    assert would_change() == {"other-value", "half"}
+    wait_for(
+        lambda: "whole" not in would_change(env, green), "the stored change to leave the report"
+    )
+    assert would_change(env, green) == {"other-value", "half"}
+
+
+def test_dry_run_that_failed_once_is_settled_like_any_other(env, sandbox, cluster):
+    gateway = Gateway(sandbox, cluster)
+    env.flags["shared"] = "configmaps/*=default"
+    blue, green = env.act_as("blue"), env.act_as("green", upstream=gateway.kubeconfig())
+    blue.api.create(CONFIG_MAPS, "settings")
+    dry_runs = itertools.count(1)
+
+    def answer(exchange):
+        # The first dry run finds the write's effect, and the second stands in for the write.
+        if "dryRun" in exchange.seen.query and next(dry_runs) == 2:
+            exchange.reply(500)
+        else:
+            exchange.forward()
+
+    gateway.answer = answer
+    with pytest.raises(ApiError, match="500"):
+        patch_data(green, "settings", "new")
+    set_data(green, "settings", "new")
+    wait_for(lambda: would_change(env, green), "the report")
+
+    set_data(blue, "settings", "new")
+
+    wait_for(lambda: not would_change(env, green), "the stored change to leave the report")
+
+
+def test_declared_object_keeps_the_reference_of_a_hidden_resource(env):
+    _, green = split(env, shared="configmaps/all=newest")
+    both = child("all", env.get("green"), env.get("blue"))
+    references = [each | {"controller": False} for each in both["metadata"]["ownerReferences"]]
+    env.api.create(CONFIG_MAPS, {"metadata": {"name": "all", "ownerReferences": references}})
+
+    def render(owners):
+        metadata = {"name": "all", "ownerReferences": owners}
+        green.api.put(CONFIG_MAPS, {"metadata": metadata, "data": {"key": "green"}})
+
+    with refused(""):
+        render(references[:1])
+    render(references)
+
+    assert data(env, "all") == "green"
+    assert env.api.get(CONFIG_MAPS, "all")["metadata"]["ownerReferences"] == references
 
 
 def test_declared_workload_is_not_scaled_to_zero_while_anything_is_hidden(env):

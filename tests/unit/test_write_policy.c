@@ -277,11 +277,41 @@ TEST(zero_replicas_are_seen_in_protobuf)
     }
 }
 
+TEST(updates_that_may_remove_an_owner)
+{
+    static const struct {
+        const char *subresource, *type, *body;
+        bool may;
+    } cases[] = {
+        { "", TYPE_JSON, OWNED("{\"uid\":\"1\"}", ""), false },
+        { "", TYPE_JSON, OWNED("{\"uid\":\"2\"}", ""), true },
+        { "/status", TYPE_JSON, OWNED("{\"uid\":\"2\"}", ""), true },
+        { "/scale", TYPE_JSON, OWNED("{\"uid\":\"2\"}", ""), false },
+        { "", TYPE_MERGE_PATCH, "{\"metadata\":{\"labels\":null}}", false },
+        { "", TYPE_MERGE_PATCH, "{\"metadata\":{\"ownerReferences\":null}}", true },
+        { "", "application/json-patch+json", "[{\"op\":\"remove\",\"path\":\"/spec/a\"}]", false },
+        { "", "application/json-patch+json",
+          "[{\"op\":\"move\",\"from\":\"/metadata\",\"path\":\"/a\"}]", true },
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        AUTO(route_free) struct route route = { 0 };
+        AUTO(body_free) struct body body = { 0 };
+        AUTO_FREE char *url =
+            format("/apis/apps/v1/namespaces/a/statefulsets/db%s", cases[i].subresource);
+        struct error err;
+        assert_int_equal(route_parse(url, &route, &err), 0);
+        assert_int_equal(body_read(cases[i].type, span_of(cases[i].body), &body, &(int){ 0 }, &err),
+                         0);
+        assert_int_equal(body_may_remove_owner(&body, &route, "1"), cases[i].may);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(writes),
         cmocka_unit_test(effects),
+        cmocka_unit_test(updates_that_may_remove_an_owner),
         cmocka_unit_test(zero_replicas_are_seen_in_protobuf),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

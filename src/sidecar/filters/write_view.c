@@ -126,7 +126,7 @@ static bool may_remove_owner(const struct write_lookups *lookups)
     }
     /* A resource of the operator's own kinds is not read, since the store has it. */
     VEC_FOREACH (const struct resource *, resource, &lookups->attribution.subjects)
-        if (is_target(lookups, resource) && resource->api.controlled && resource->api.parent)
+        if (is_target(lookups, resource) && resource->api.has_owners && resource->api.parent)
             return body_may_remove_owner(&lookups->body, route,
                                          or_empty(resource->api.parent->api.uid));
     return false;
@@ -192,7 +192,8 @@ void write_evaluate(const struct write_lookups *lookups, enum action action,
         ret->view.created_by_operator = was_created_by_operator(lookups);
         ret->view.may_scale_to_zero =
             action == ACTION_UPDATE && body_may_scale_to_zero(&lookups->body, route);
-        ret->view.may_remove_owner = action == ACTION_UPDATE && may_remove_owner(lookups);
+        ret->view.may_remove_owner =
+            action == ACTION_UPDATE && !ret->view.untied && may_remove_owner(lookups);
     }
     view_subjects(lookups, ret);
     if (may_be_shared(ret))

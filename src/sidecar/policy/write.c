@@ -23,41 +23,28 @@ static bool changes_only_owners(const struct write_view *write)
 static bool is_destructive(const struct write_view *write)
 {
     return write->action == ACTION_DELETE || write->effect == EFFECT_SCALE_TO_ZERO ||
-           write->effect == EFFECT_OWNERS_REMOVED;
+           write->effect == EFFECT_OWNERS_REMOVED ||
+           (write->may_remove_owner && write->effect != EFFECT_UNKNOWN);
 }
 
-static bool needs_probe_for_zero(const struct write_view *write)
+static bool needs_probe(const struct write_view *write)
 {
-    return write->may_scale_to_zero && write->effect == EFFECT_UNKNOWN;
+    return (write->may_scale_to_zero || write->may_remove_owner) && write->effect == EFFECT_UNKNOWN;
 }
 
-/* A process that only missed the resource in a list has no teardown queued, but may be deleting
+/* Refuses a destructive write from a process that may wrongly believe that a resource is gone.
+ *
+ * A process that only missed the resource in a list has no teardown queued, but may be deleting
  * objects that it takes for orphans. It may still delete pods, so that its rolling updates go on,
  * and objects that it created later, which that clean-up cannot include. */
-static bool may_destroy(const struct write_view *write, enum misled misled)
-{
-    return misled == NOT_MISLED ||
-           (misled == MISLED_BY_LIST && (write->pod || write->created_by_operator));
-}
-
-/* Refuses a destructive write from a process that may wrongly believe that a resource is gone. */
 static struct write_decision fence_false_absence(const struct write_view *write, enum misled misled)
 {
-    if (may_destroy(write, misled))
+    bool exempt = misled == MISLED_BY_LIST && (write->pod || write->created_by_operator);
+    if (misled == NOT_MISLED || exempt)
         return pass;
     if (is_destructive(write))
         return rule(WRITE_REFUSE, CAUSE_FALSE_ABSENCE);
-    return needs_probe_for_zero(write) ? rule(WRITE_PROBE, CAUSE_NONE) : pass;
-}
-
-/* A misled process may not take a child from its owner, whatever else the update changes. The
- * garbage collector or a later sweep could delete that child. */
-static struct write_decision fence_orphaning(const struct write_view *write, enum misled misled)
-{
-    if (!write->may_remove_owner || may_destroy(write, misled))
-        return pass;
-    return write->effect == EFFECT_UNKNOWN ? rule(WRITE_PROBE, CAUSE_NONE)
-                                           : rule(WRITE_REFUSE, CAUSE_FALSE_ABSENCE);
+    return needs_probe(write) ? rule(WRITE_PROBE, CAUSE_NONE) : pass;
 }
 
 static struct write_decision fence_subject(const struct write_view *write,
@@ -71,8 +58,7 @@ static struct write_decision fence_subject(const struct write_view *write,
         return rule(WRITE_REFUSE, CAUSE_MOVING);
     if (subject->undelivered)
         return rule(WRITE_REFUSE, CAUSE_UNDELIVERED);
-    return stricter(stricter(fence_false_absence(write, subject->misled),
-                             fence_orphaning(write, subject->misled)),
+    return stricter(fence_false_absence(write, subject->misled),
                     subject->mine ? pass : rule(WRITE_HOLD, CAUSE_NOT_OWNER));
 }
 
@@ -126,7 +112,7 @@ static struct write_decision fence_writer(const struct write_view *write, bool e
      * that. */
     if (!declared && shared->misled && write->can_restart && write->action == ACTION_UPDATE)
         return rule(WRITE_REFUSE, CAUSE_FALSE_ABSENCE);
-    if (shared->hidden && needs_probe_for_zero(write))
+    if (shared->hidden && needs_probe(write))
         return rule(WRITE_PROBE, CAUSE_NONE);
     return fence_false_absence(write, shared->misled);
 }

@@ -32,7 +32,7 @@ struct stored {
     int64_t gained_version; /* the resourceVersion at which this owner gained the resource */
     int64_t owner_changed_at, observed_at;
     enum presence presence;
-    bool terminating;
+    bool terminating, has_owners;
     bool controlled; /* `parent` comes from a controller ownerReference */
     /* True if the stored object itself has the profile's pause mark, which the sidecar did not
      * add. */
@@ -78,6 +78,7 @@ enum move_wait {
     WAIT_UNKNOWN_WRITE,
     WAIT_TERMINATING,
     WAIT_BLOCKED,
+    WAIT_STORAGE_VERSION,
     WAIT_TAKEOVER,
     WAIT_RESTART,
 };

@@ -243,6 +243,7 @@ static void update(struct store *store, struct resource *resource, struct span o
     api->version = meta->version;
     api->observed_at = now;
     api->terminating = meta->terminating;
+    api->has_owners = meta->owners.data != NULL;
     free(api->labels);
     api->labels = meta->labels.data ? xstrndup(meta->labels.data, meta->labels.size) : NULL;
     bool owner_changed = read_marks(store, resource, meta);
