@@ -52,6 +52,8 @@ static const char *way_out_of_wait(const char *reason)
     if (same(reason, "AwaitingRestart"))
         return "wait, as restarts are limited in rate and wait for busy resources; if this lasts, "
                "look in the sidecar's log";
+    if (same(reason, "StorageVersionUnknown"))
+        return "if this lasts, look in the sidecar's log for what it cannot read";
     return "wait, as the owner lets go at its deadline; or call the move off by handing the "
            "resource back to it";
 }

@@ -93,7 +93,8 @@ static void start_cache(struct member_watch *watch)
     watch->cache = cache_observed_new(watch->kube, &options, &handler, watch, watch->observer);
 }
 
-/* A schema that cannot be read stops the waves, but must not stop a rollback. */
+/* The cache starts even if the schema cannot be read, because a rollback needs no schema for a kind
+ * that has only one version. */
 static void on_schema(void *arg)
 {
     struct member_watch *watch = arg;

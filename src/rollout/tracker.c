@@ -282,7 +282,7 @@ static bool check_storage_version(struct rollout_tracker *tracker, const struct 
 }
 
 /* A dependent kind that cannot be watched is left out, because the sidecars still move its
- * resources. */
+ * resources. Its CRD is needed all the same, if it has several versions. */
 static bool caches_known(struct rollout_tracker *tracker)
 {
     bool known = true;

@@ -44,6 +44,25 @@ def test_dropped_label_goes_back_to_an_owner_whose_lease_was_just_deleted(env):
     assert wait_for(lambda: env.owner("w"), "a label") == "green"
 
 
+def test_follower_without_its_parent_gets_its_dropped_label_back(env, sandbox, cluster):
+    backups = cluster.create_crd(sandbox, "Backup")
+    env.flags |= {"follower": f"{backups}=.spec.widget", "lease_duration": "60s"}
+    metadata = {"name": "b", "labels": {KEYS.owner_label: "green"}}
+    blue, green = env.act_as("blue"), env.act_as("green")
+    blue.watch(backups)
+    env.api.create(backups, {"metadata": metadata, "spec": {"widget": "gone"}})
+    green.watch(backups).wait_for("ADDED", "b")
+    wait_for(lambda: "green is" in blue.process.output(), "blue to see green's Lease")
+
+    green.process.pause()
+    env.api.patch(backups, "b", {"metadata": {"labels": None}})
+    listed = blue.api.list(backups)
+    green.process.resume()
+
+    assert wait_for(lambda: env.owner("b", backups), "a label") == "green"
+    assert listed == []
+
+
 def test_version_inherits_from_the_one_before_it_in_its_workload(env):
     env.flags["workload"] = "Deployment/pg"
     env.create("w", metadata={"labels": {KEYS.owner_label: "old", KEYS.desired_label: "old"}})

@@ -36,14 +36,6 @@ def without_crds(kind):
     return [{"apiGroups": [kind.group, LEASES.group, ""], "resources": ["*"], "verbs": ["*"]}]
 
 
-def await_renewals(fleet, owner_id):
-    """Returns once the sidecar, and whatever watches its Lease, has had time to act."""
-    lease = fleet.sidecars[owner_id].lease_name
-    for _ in range(2):
-        before = fleet.api.get(LEASES, lease)
-        wait_for(lambda before=before: fleet.api.get(LEASES, lease) != before, "a renewal")
-
-
 @pytest.fixture
 def add_v2(fleet, sandbox):
     def add(kind, **changes):
@@ -134,6 +126,36 @@ def test_the_old_sidecar_follows_the_storage_version_of_the_new_crd(sandbox, fle
     assert fleet.get("w").get("spec") == {"size": 3}
 
 
+def test_the_old_sidecar_reads_the_crd_again_when_a_version_returns(sandbox, fleet):
+    v1 = fleet.resource = fleet.installation.cluster.create_crd(sandbox)
+    blue = fleet.act_as("blue")
+    first = fleet.act_as("green")
+    wait_for(lambda: "green is" in blue.process.output(), "blue to see green's Lease")
+    first.process.stop()
+    store_at_v2(fleet, v1)
+    fleet.create("w", "blue", spec={"size": 3})
+    fleet.act_as("green")
+
+    fleet.move("w", "green")
+
+    assert fleet.get("w").get("spec") == {"size": 3}
+
+
+def test_a_sidecar_that_may_not_read_the_crd_needs_no_served_storage_version(sandbox, fleet):
+    cluster = fleet.installation.cluster
+    v1 = cluster.create_crd(sandbox)
+    set_versions(fleet.api, v1, v1={"served": False}, v2={})
+    fleet.resource = replace(v1, version="v2")
+    fleet.create("w", "blue")
+    upstream = cluster.kubeconfig("blue", without_crds(v1), namespace=fleet.api.namespace)
+    fleet.act_as("blue", upstream=upstream)
+    fleet.act_as("green")
+
+    fleet.move("w", "green")
+
+    assert "does not list the storage version" not in fleet.sidecars["blue"].process.output()
+
+
 def test_the_old_sidecar_releases_nothing_until_it_has_read_the_new_crd(sandbox, fleet):
     v1 = fleet.resource = fleet.installation.cluster.create_crd(sandbox)
     gateway, released = Gateway(sandbox, fleet.installation.cluster), threading.Event()
@@ -150,8 +172,13 @@ def test_the_old_sidecar_releases_nothing_until_it_has_read_the_new_crd(sandbox,
     fleet.create("w", "blue", spec={"size": 3})
     fleet.act_as("green")
     fleet.set_desired_owner("w", "green")
-    wait_for(lambda: KEYS.claimant(fleet.get("w")), "green's claim")
-    await_renewals(fleet, "blue")
+    why = ("why", fleet.resource, "w", "-n", fleet.api.namespace)
+
+    def explained():
+        said = sandbox.baton(*why, kubeconfig=fleet.installation.cluster.admin, status=None)
+        return "once it has read the storage version" in said.stdout
+
+    wait_for(explained, "blue to say why it waits")
     assert fleet.owner("w") == "blue"
 
     released.set()

@@ -5,6 +5,7 @@
 #include "sidecar/owner/lease.h"
 #include "sidecar/owner/ownership.h"
 #include "sidecar/owner/restarter.h"
+#include "sidecar/store/informer.h"
 #include "sidecar/store/watches.h"
 
 static bool is_alive(const struct sidecar *sidecar, const char *id)
@@ -104,6 +105,7 @@ struct move_view move_view_of(const struct sidecar *sidecar, const struct resour
             watches_reconnecting(sidecar->watches) || restarter_awaits_operator(sidecar->restarter),
         .share_unowned = sidecar->store.share_unowned && resource != sidecar->store.default_owner,
         .removing = sidecar->store.removing != NULL,
+        .storage_unknown = informer_is_checking(sidecar->informer, resource->kind),
         .living = resource_lives(resource),
         .stale = resource_stale(resource),
         .terminating = api->terminating,
@@ -117,7 +119,7 @@ struct move_view move_view_of(const struct sidecar *sidecar, const struct resour
         .last_owner_alive = is_alive(sidecar, api->last_owner),
         .unlabelled_at = api->owner_changed_at,
         .dependent = resource_is_dependent(resource),
-        .orphan = ownership_is_orphan(resource),
+        .orphan = ownership_is_orphan(sidecar, resource),
         .writes = resource->activity.writes,
         .tunnels = resource->activity.tunnels,
         .last_write_at = resource->activity.last_write_at,

@@ -266,7 +266,7 @@ static void work(const char *key, void *arg)
     struct reconciler *reconciler = arg;
     struct sidecar *sidecar = reconciler->sidecar;
     struct resource *resource = store_get(&sidecar->store, key);
-    if (!resource || informer_is_checking(sidecar->informer, resource->kind)) {
+    if (!resource) {
         queue_done(reconciler->queue, key, 0);
         return;
     }

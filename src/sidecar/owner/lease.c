@@ -23,6 +23,7 @@ struct other_id {
     char id[LABEL_VALUE_SIZE];
     int64_t unleased_since; /* 0 while the id has a Lease */
     bool had_lease;
+    uint64_t holder_hash; /* of the last holder that was seen in that Lease */
 };
 
 struct owner_lease {
@@ -341,15 +342,25 @@ static void decorate_taken(json_t *metadata, void *lease)
     label_with_operator(metadata, lease);
 }
 
+/* A new version's CRDs are applied before its pod starts, also if its id has run here before. */
+static void note_holder(struct owner_lease *lease, const struct owner *owner)
+{
+    struct other_id *other = find_other_id(lease, owner->id);
+    uint64_t holder_hash = hash_text(owner->lease.holder);
+    if (!other || other->holder_hash == holder_hash)
+        return;
+    other->holder_hash = holder_hash;
+    if (lease->owner_leases_listed && owner->lease.holder[0])
+        informer_check_storage_versions(lease->sidecar->informer);
+}
+
 static void on_owner(const struct owner *owner, void *arg)
 {
     struct owner_lease *lease = arg;
-    /* A new version's CRDs are applied before it starts. */
-    if (owner && lease->owner_leases_listed && !same(owner->id, lease->sidecar->me) &&
-        !owner_lease_was_seen(lease, owner->id))
-        informer_check_storage_versions(lease->sidecar->informer);
-    if (owner)
+    if (owner) {
         owner_lease_note_id(lease, owner->id);
+        note_holder(lease, owner);
+    }
     if (owner && same(owner->id, lease->sidecar->me) && owner->lease.holder[0])
         lease->stood_by |= !report_get(owner->report, "restarting").data;
     if (owner && !owner->lease.holder[0]) {

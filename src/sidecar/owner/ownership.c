@@ -39,10 +39,12 @@ struct resource *ownership_source(const struct sidecar *sidecar, const struct re
                : sidecar->store.default_owner;
 }
 
-bool ownership_is_orphan(const struct resource *resource)
+bool ownership_is_orphan(const struct sidecar *sidecar, const struct resource *resource)
 {
     const struct resource *parent = resource->api.parent;
-    return resource_is_dependent(resource) && !is_empty(resource->api.marks.owner) &&
+    bool has_owner = !is_empty(resource->api.marks.owner) ||
+                     (!sidecar->store.share_unowned && ownership_last_owner(sidecar, resource));
+    return resource_is_dependent(resource) && has_owner &&
            (!parent || parent->api.presence == PRESENCE_GONE);
 }
 
@@ -52,8 +54,8 @@ struct resource *ownership_parent(const struct sidecar *sidecar, const struct re
     if (!resource_lives(resource) || !resource_is_dependent(resource))
         return NULL;
     /* Sidecars may remember a deleted parent differently, so only an orphan's own label counts. */
-    if (ownership_is_orphan(resource))
-        return owner_lease_is_alive(sidecar->lease, resource->api.marks.owner)
+    if (ownership_is_orphan(sidecar, resource))
+        return owner_lease_is_alive(sidecar->lease, resource->api.last_owner)
                    ? NULL
                    : store->default_owner;
     struct resource *parent = ownership_source(sidecar, resource);

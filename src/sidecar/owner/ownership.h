@@ -14,8 +14,8 @@ const char *ownership_last_owner(const struct sidecar *sidecar, const struct res
 /* Returns the object whose owner an unlabelled resource should get: the resource's parent, or the
  * default owner's Lease. */
 struct resource *ownership_source(const struct sidecar *sidecar, const struct resource *resource);
-/* True for a dependent that has an owner but no parent. */
-bool ownership_is_orphan(const struct resource *resource);
+/* True for a dependent that has an owner but no parent. An owner whose label was dropped counts. */
+bool ownership_is_orphan(const struct sidecar *sidecar, const struct resource *resource);
 /* Returns the resource whose owner and fence a dependent shares, or NULL if there is none. */
 struct resource *ownership_parent(const struct sidecar *sidecar, const struct resource *resource);
 

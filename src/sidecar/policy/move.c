@@ -50,6 +50,9 @@ static struct move_plan plan_release(const struct move_view *view, const struct 
     if (busy && now < busy_until)
         return wait_for(view->busy ? WAIT_BUSY : WAIT_TUNNEL, open, busy_until);
 
+    /* The fence stays open while no release can be sent. */
+    if (view->storage_unknown)
+        return wait_for(WAIT_STORAGE_VERSION, open, 0);
     if (view->blocked) {
         struct move_plan plan = wait_for(WAIT_BLOCKED, open, 0);
         plan.step = MOVE_DRY_RUN_RELEASE;
@@ -149,8 +152,8 @@ static struct move_plan plan_protocol(const struct move_view *view,
     return step(MOVE_NONE, NULL);
 }
 
-struct move_plan plan_move(const struct move_view *view, const struct move_limits *limits,
-                           int64_t now)
+static struct move_plan plan_step(const struct move_view *view, const struct move_limits *limits,
+                                  int64_t now)
 {
     /* Once the resourceVersion has changed, an unconfirmed patch has either been stored or never
      * can be. */
@@ -174,14 +177,26 @@ struct move_plan plan_move(const struct move_view *view, const struct move_limit
     if (!view->active)
         return (struct move_plan){ .wants_restart = mine && view->needs_restart };
 
+    if ((!view->dependent || view->orphan) && is_empty(view->marks.owner) && !view->share_unowned)
+        return plan_unlabelled(view, limits, now);
     if (view->dependent && !mine && same(view->owner_source, view->me) &&
         !view->owner_source_closed)
         /* An orphan needs a takeover, because no parent's move has waited for its owner's last
          * writes. */
         return view->orphan ? plan_takeover(view, now) : step(MOVE_LABEL, view->me);
-    if (!view->dependent && is_empty(view->marks.owner) && !view->share_unowned)
-        return plan_unlabelled(view, limits, now);
     return plan_protocol(view, limits, now);
+}
+
+struct move_plan plan_move(const struct move_view *view, const struct move_limits *limits,
+                           int64_t now)
+{
+    struct move_plan plan = plan_step(view, limits, now);
+    if (view->storage_unknown && plan.step != MOVE_NONE && plan.step != MOVE_REFRESH) {
+        plan.step = MOVE_NONE;
+        plan.new_owner = NULL;
+        plan.wait = WAIT_STORAGE_VERSION;
+    }
+    return plan;
 }
 
 enum move_outcome move_on_reply(const struct move_reply *reply, struct move_progress *move,

@@ -29,7 +29,8 @@ struct move_view {
     bool watched;      /* the operator has a watch open that covers the resource */
     bool reconnecting; /* the operator may be about to reopen a watch */
     bool share_unowned;
-    bool removing; /* `baton remove` is removing Baton's keys */
+    bool removing;        /* `baton remove` is removing Baton's keys */
+    bool storage_unknown; /* the version at which to patch the resource is being looked up */
 
     bool living, stale, terminating, busy;
     int64_t version;

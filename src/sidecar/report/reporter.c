@@ -17,6 +17,7 @@ const char *wait_reason(enum move_wait wait)
         [WAIT_UNKNOWN_WRITE] = "WriteOutcomeUnknown",
         [WAIT_TERMINATING] = "Terminating",
         [WAIT_BLOCKED] = "ReleaseRefused",
+        [WAIT_STORAGE_VERSION] = "StorageVersionUnknown",
         [WAIT_TAKEOVER] = "TakingOver",
         [WAIT_RESTART] = "AwaitingRestart",
     };
@@ -81,6 +82,9 @@ char *wait_explain(const struct sidecar *sidecar, const struct resource *resourc
     case WAIT_BLOCKED:
         return format("%s cannot change the owner label, and keeps trying: %.300s", sidecar->me,
                       or_empty(resource->move.blocked));
+    case WAIT_STORAGE_VERSION:
+        return format("%s patches the resource once it has read the storage version from its CRD",
+                      sidecar->me);
     case WAIT_RESTART:
         return format("the operator of %s was once shown the resource as deleted, so that process "
                       "is restarted before the resource comes back",

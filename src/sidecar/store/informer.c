@@ -216,8 +216,12 @@ static void choose_versions(struct kind_informer *kind, const char *storage)
     struct managed_kind *managed = kind->managed;
     const struct kind *served = find_served(kind);
     const struct kind *stored = served ? discovery_at_version(discovery, served, storage) : NULL;
-    if (served && !stored && !is_empty(storage)) {
-        rediscover(kind); /* Discovery is behind the CRD. */
+    if (served && storage && !stored) {
+        struct error err;
+        error_set(&err, "discovery does not list the storage version of %s yet",
+                  managed->rules->resource);
+        report_problem(kind->informer, &err);
+        rediscover(kind);
         return;
     }
     const struct kind *watched =
@@ -250,7 +254,8 @@ static void resolve(struct kind_informer *kind)
 {
     struct informer *informer = kind->informer;
     const struct kind *served = find_served(kind);
-    /* An API server that has restarted may show only some of a kind's versions. */
+    /* A kind that is already watched is looked up even if discovery shows only one version, because
+     * an API server that has just restarted may not show them all. */
     if (served && (kind->watches.count ? !group_is_built_in(served->group)
                                        : storage_version_may_differ(informer->discovery, served)))
         kind->lookup = storage_version_fetch(informer->kube, informer->discovery, served,
@@ -265,12 +270,14 @@ static void on_discovered(const struct error *failure, void *arg)
     kind->discovery = NULL;
     /* An API server that is starting may omit a kind from discovery. So if discovery fails,
      * existing watches are left to keep retrying. */
-    if (!failure || !kind->watches.count)
+    if (!failure || !kind->watches.count) {
         resolve(kind);
-    else if (kind->checking)
+    } else if (kind->checking) {
+        report_problem(kind->informer, failure);
         rediscover(kind);
-    else
+    } else {
         kind->failed = false;
+    }
 }
 
 static void rediscover(struct kind_informer *kind)
