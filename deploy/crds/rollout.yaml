@@ -451,6 +451,10 @@ spec:
                   properties:
                     count: {type: integer}
                     names: {type: array, items: {type: string}}
+                hadWorkloads:
+                  description: The resources of inFlight and unhealthyPeriods that had workloads under the old version.
+                  type: array
+                  items: {type: string}
                 acknowledged:
                   description: Shared or untied objects that a promotion has accepted.
                   type: array

@@ -24,6 +24,7 @@ static void remember(struct member *member, const struct member *old, const char
     bool same_spec = old->spec_hash == member->spec_hash;
     member->changed_at = same_spec ? old->changed_at : clock_wall();
     member->had_workloads = old->had_workloads && same_spec;
+    member->evaluated = old->evaluated;
     if (same(old->ownership.owner, member->ownership.owner)) {
         member->owned_since = old->owned_since;
         member->shown = old->shown;

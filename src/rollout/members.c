@@ -1,6 +1,7 @@
 #include "rollout/members.h"
 
 #include "base/text.h"
+#include "rollout/status.h"
 #include "runtime/window.h"
 
 static bool restart_is_pending(const struct owner *owner)
@@ -155,6 +156,22 @@ void members_touch_faulty(struct working_set *set, const struct operator_view *o
     }
 }
 
+void members_restore(const struct map *members, const struct rollout_spec *spec,
+                     const json_t *status)
+{
+    bool rolling_back =
+        same(json_string_at(status, "phase"), rollout_phase_name(PHASE_ROLLING_BACK));
+    size_t index;
+    json_t *key;
+    json_array_foreach (json_at(status, "hadWorkloads"), index, key) {
+        struct member *member = map_get(members, or_empty(json_string_value(key)));
+        if (!member || member->evaluated)
+            continue;
+        member->had_workloads = true;
+        member->returned = rolling_back && same(member->ownership.owner, spec->from);
+    }
+}
+
 void members_evaluate(struct rollout_view *view, const struct rollout_spec *spec, struct vec *texts)
 {
     const struct owner_leases *owner_leases = &view->operator_view->owner_leases;
@@ -168,7 +185,9 @@ void members_evaluate(struct rollout_view *view, const struct rollout_spec *spec
         await_refused_write(view, new, texts);
     }
     MAP_FOREACH (struct member *, member, &view->members) {
-        if (!same(member->ownership.owner, spec->to))
+        member->evaluated = true;
+        if (!same(member->ownership.owner, spec->to) &&
+            (!member->returned || member->has_workloads))
             member->had_workloads = member->has_workloads;
         else if (member->had_workloads && !member->has_workloads)
             member_worsen(member, HEALTH_UNHEALTHY, "its workloads are gone, or scaled to zero");

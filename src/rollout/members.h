@@ -16,6 +16,9 @@ void members_touch_faulty(struct working_set *set, const struct operator_view *o
  * dependents merged in. `watched` has the names of the kinds that were gathered. */
 void members_join_dependents(const struct map *resources, const struct vec *watched,
                              struct rollout_view *view);
+/* Gives the members that this process has not evaluated yet what the rollout's status has kept. */
+void members_restore(const struct map *members, const struct rollout_spec *spec,
+                     const json_t *status);
 /* Merges into each member's health the faults that the sidecars report, and the workloads that have
  * gone missing since its move. The view borrows `texts`. */
 void members_evaluate(struct rollout_view *view, const struct rollout_spec *spec,

@@ -135,6 +135,24 @@ static void complete_run(struct rollout_pass *pass)
     current_run(pass)->message = rollout_status_copy(pass->status, pass->message);
 }
 
+static void note_if_had_workloads(struct rollout_pass *pass, const char *key)
+{
+    const struct member *member = map_get(&pass->view->members, key);
+    if (member && member->had_workloads)
+        vec_push(&pass->status->had_workloads, member->key);
+}
+
+static void record_had_workloads(struct rollout_pass *pass)
+{
+    struct rollout_status *status = pass->status;
+    vec_free(&status->had_workloads);
+    VEC_FOREACH (const struct in_flight *, entry, &status->in_flight)
+        note_if_had_workloads(pass, entry->resource);
+    MAP_FOREACH (const struct unhealthy_periods *, periods, &status->unhealthy_periods)
+        note_if_had_workloads(pass, periods->name);
+    strings_sort(&status->had_workloads);
+}
+
 static void plan_running(struct rollout_pass *pass)
 {
     struct rollout_run *run = current_run(pass);
@@ -154,6 +172,7 @@ static void plan_running(struct rollout_pass *pass)
     } else if (pass->status->phase == PHASE_COMPLETED) {
         complete_run(pass);
     }
+    record_had_workloads(pass);
     if (is_final(pass->status->phase))
         run->finished_at = this_second;
 }

@@ -34,6 +34,20 @@ static bool has_pending_move(const struct rollout_spec *spec,
            (is_empty(ownership->owner) || same(ownership->owner, spec->from));
 }
 
+/* Among the plan's steps from `first` on, prefers one that has failed, and then goes by name. */
+static const struct step *step_to_report(const struct rollout_pass *pass, size_t first)
+{
+    const struct step *best = pass->plan->steps.items[first];
+    for (size_t i = first + 1; i < pass->plan->steps.count; i++) {
+        const struct step *step = pass->plan->steps.items[i];
+        bool failed = pass_failure(pass->input, step->name),
+             best_failed = pass_failure(pass->input, best->name);
+        if (failed != best_failed ? failed : strcmp(step->name, best->name) < 0)
+            best = step;
+    }
+    return best;
+}
+
 bool cancel_pending_moves(struct rollout_pass *pass)
 {
     const struct rollout_spec *spec = pass->spec;
@@ -47,7 +61,7 @@ bool cancel_pending_moves(struct rollout_pass *pass)
     if (pass->plan->steps.count == before)
         return true;
 
-    const struct step *step = pass->plan->steps.items[before];
+    const struct step *step = step_to_report(pass, before);
     const struct failure *failure = pass_failure(pass->input, step->name);
     rollout_set_message(pass, failure ? "RollbackBlocked" : "CallingOff",
                         "calling off the move of %s%s%s", step->name,
@@ -133,6 +147,9 @@ static void visit(struct member *member, const struct in_flight *old, void *arg)
         track_recovery(rollback, member, old);
     else if (side != SIDE_NONE && is_unhealthy_again(rollback, member))
         track_recovery(rollback, member, NULL);
+    else if (side == SIDE_LEAVING && old)
+        /* The move may complete before it is called off. The resource then counts as disrupted. */
+        in_flight_add(rollback->pass, old, member, IN_FLIGHT_MOVING, NULL);
 }
 
 /* Frees `candidates`. */

@@ -7,6 +7,12 @@ int64_t brief_period_limit(const struct rollout_spec *spec)
     return spec->settle / 5;
 }
 
+int64_t soak_end(const struct rollout_pass *pass, const struct wave *wave)
+{
+    int64_t began = pass->status->soak_started_at, resumed = pass->view->known_since;
+    return MAX(began + wave->soak, resumed > began ? resumed + MAX(pass->spec->settle, SECOND) : 0);
+}
+
 /* An autoscaler may never leave a resource alone for the whole of health.settle. So each change to
  * a healthy resource starts health.timeout again. */
 static void note_change(const struct rollout_pass *pass, const struct member *member,
@@ -39,15 +45,17 @@ static void note_health(struct rollout_pass *pass, bool healthy, struct in_fligh
 }
 
 /* A controller that has just started may not know yet that the operator was shown a healthy
- * resource. So for a healthy resource, the timeout counts from when the view became known. */
+ * resource. So for a healthy resource, the timeout counts from when the view became known. An
+ * unhealthy one may only have a blip, so it gets health.tolerance from then. */
 static bool is_overdue(struct rollout_pass *pass, const struct member *member,
                        const struct in_flight *entry)
 {
-    int64_t since = entry->since;
-    if (member->health == HEALTH_HEALTHY)
-        since = MAX(since, pass->view->known_since);
-    rollout_wake_at(pass, since + pass->spec->timeout);
-    return pass->wall >= since + pass->spec->timeout;
+    const struct rollout_spec *spec = pass->spec;
+    int64_t grace =
+        member->health == HEALTH_HEALTHY ? spec->timeout : MIN(spec->tolerance, spec->timeout);
+    int64_t deadline = MAX(entry->since + spec->timeout, pass->view->known_since + grace);
+    rollout_wake_at(pass, deadline);
+    return pass->wall >= deadline;
 }
 
 struct settling settle_track(struct rollout_pass *pass, const struct in_flight *old,

@@ -25,4 +25,8 @@ bool settling_takes_slot(const struct settling *settling);
 /* How long a resource may be unhealthy without delaying the rollout. */
 int64_t brief_period_limit(const struct rollout_spec *spec);
 
+/* Returns when the wave's soak may end at the earliest. If the controller did not watch all of the
+ * soak, that is no sooner than health.settle after it resumed watching. */
+int64_t soak_end(const struct rollout_pass *pass, const struct wave *wave);
+
 #endif

@@ -353,7 +353,8 @@ static void check_set_inputs(struct rollout_tracker *tracker, const json_t *obje
 }
 
 /* Fills the view with the set's active members, or with every member if the set is invalid. */
-static void evaluate(struct rollout_tracker *tracker, const struct rollout_spec *spec)
+static void evaluate(struct rollout_tracker *tracker, const struct rollout_spec *spec,
+                     const json_t *object)
 {
     struct rollout_view *view = &tracker->view;
     struct working_set *set = &tracker->set;
@@ -382,6 +383,7 @@ static void evaluate(struct rollout_tracker *tracker, const struct rollout_spec 
     if (!view->known)
         return;
     members_join_dependents(resources, &watched, view);
+    members_restore(&view->members, spec, json_at(object, "status"));
     members_evaluate(view, spec, &tracker->texts);
     members_apply_windows(view, spec, clock_wall(), &tracker->texts);
     tracker->has_windows |= view->has_windows;
@@ -413,7 +415,7 @@ static void gather(struct rollout_tracker *tracker, const struct rollout_spec *s
         members_touch_faulty(set, &tracker->operator_view, spec);
     }
     do
-        evaluate(tracker, spec);
+        evaluate(tracker, spec, object);
     while (tracker->view.known && object &&
            !working_set_reduce(set, spec, &listed, &tracker->view));
 }

@@ -107,7 +107,7 @@ struct period_decision unhealthy_periods_track(struct rollout_pass *pass, const 
         text_copy(shortened, sizeof shortened, why);
         periods->message = rollout_status_copy(pass->status, shortened);
         decision.lasting = wall >= since + brief_period_limit(pass->spec);
-        decision.holds_soak = since <= soak_began + wave->soak;
+        decision.holds_soak = soak_began && since <= soak_end(pass, wave);
         rollout_wake_at(pass, since + brief_period_limit(pass->spec));
         rollout_wake_at(pass, counted_from + longest + 1);
         if (wall > counted_from + longest)

@@ -59,6 +59,7 @@ struct member {
     int64_t changed_at;  /* when its spec, or the size of a workload, last changed; or 0 */
     int64_t owned_since; /* the resourceVersion at which it was first seen with its present owner */
     bool had_workloads;  /* it had workloads under the old version, with its present spec */
+    bool evaluated;      /* this process has evaluated it before */
     bool shown;          /* the sidecar of its present owner has delivered it to the operator */
     bool was_healthy;    /* it has been healthy under its present owner */
     bool returned;       /* it has gone from the new version to another */

@@ -38,7 +38,7 @@ static void hold_soak(struct wave_progress *progress, const struct in_flight *en
 {
     int64_t began = progress->pass->status->soak_started_at;
     progress->soak_held |=
-        !began || !progress->wave || entry->since <= began + progress->wave->soak;
+        !began || !progress->wave || entry->since <= soak_end(progress->pass, progress->wave);
 }
 
 static void note_failure(struct wave_progress *progress, const struct member *member,
@@ -62,9 +62,10 @@ static void track_move(struct wave_progress *progress, struct member *member,
     struct diagnosis why;
     bool refused = explain_move(pass, member, &why);
     plan_desired_owner(pass, member, withdrawn ? pass->spec->from : pass->spec->to);
-    const struct in_flight *entry =
+    struct in_flight *entry =
         in_flight_add(pass, old, member, side == SIDE_OLD ? IN_FLIGHT_CHOSEN : IN_FLIGHT_MOVING,
                       side == SIDE_OLD && !refused ? NULL : why.message);
+    entry->unhealthy_at_move = !progress->wave && member->health != HEALTH_HEALTHY;
     progress->chosen_for_wave +=
         side == SIDE_OLD && progress->wave && wave_selects(progress->wave, member);
     progress->kinds_tried |= kind_bit(member);
@@ -136,8 +137,11 @@ static bool is_being_changed(const struct rollout_pass *pass, const struct membe
     int64_t began = earlier(unhealthy_period_since(pass, member->key), pass->wall);
     if (began + brief_period_limit(pass->spec) < pass->wall)
         return false;
+    /* Any resource may have been changed while no controller was watching. */
+    int64_t resumed = pass->view->known_since, wave_began = pass->status->wave_started_at;
+    int64_t changed_at = MAX(member->changed_at, wave_began && resumed > wave_began ? resumed : 0);
     return member->health == HEALTH_STALE || member->updating ||
-           member->changed_at + MAX(pass->spec->settle, pass->spec->tolerance) >= began;
+           changed_at + MAX(pass->spec->settle, pass->spec->tolerance) >= began;
 }
 
 static void evaluate_moved(struct wave_progress *progress, const struct member *member,
@@ -170,17 +174,15 @@ static void track_last_move(struct wave_progress *progress, const struct member 
     struct rollout_pass *pass = progress->pass;
     if (!old || member->follower || old->again)
         return;
-    bool unhealthy_at_move = old->state == IN_FLIGHT_CHECKING ? old->unhealthy_at_move
-                                                              : member->health != HEALTH_HEALTHY;
     struct settling settling = settle_track(pass, old, member, IN_FLIGHT_CHECKING);
     if (!settling.entry)
         return;
     int64_t until = settling.entry->since + pass->spec->settle;
-    if (settling.overdue || (unhealthy_at_move && pass->wall >= until)) {
+    if (settling.overdue || (old->unhealthy_at_move && pass->wall >= until)) {
         in_flight_remove_last(pass);
         return;
     }
-    settling.entry->unhealthy_at_move = unhealthy_at_move;
+    settling.entry->unhealthy_at_move = old->unhealthy_at_move;
     rollout_wake_at(pass, until);
     take_slot(progress, settling.entry);
 }

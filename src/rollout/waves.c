@@ -2,6 +2,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "rollout/obstacle.h"
+#include "rollout/settle.h"
 #include "rollout/unhealthy_periods.h"
 #include "rollout/wave_progress.h"
 
@@ -258,7 +259,7 @@ static bool soak_is_over(struct wave_progress *progress, const char *summary)
 {
     struct rollout_pass *pass = progress->pass;
     const struct owner *owner = new_owner(pass);
-    int64_t end = pass->status->soak_started_at + progress->wave->soak;
+    int64_t end = soak_end(pass, progress->wave);
     if (pass->wall < end)
         rollout_set_deadline(pass, end);
     if (pass->wall < end || progress->soak_held)

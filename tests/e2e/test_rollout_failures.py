@@ -113,13 +113,20 @@ def test_version_that_deletes_the_workloads(fleet):
 
     fleet.flags["view"] = "visible"  # Under hidden, the delete would be refused.
     fleet.populate(2, blue=[provide_once, report()], green=remove_when_asked)
-    fleet.controller()
+    first = fleet.controller()
     rollout = fleet.roll_out(waves=waves(LONG_SOAK))
     rollout.wait_for_reason("Soaking")
 
     fleet.api.patch(fleet.resource, "w0", {"metadata": {"labels": {"go": "yes"}}})
 
     rollout.wait_for_reason("AwaitingHealth", "its workloads are gone")
+
+    first.process.stop()
+    fleet.controller()
+    rollout.request("Abort")
+    rollout.wait_for_reason("AwaitingRecovery", "its workloads are gone")
+    rollout.shorten_timeouts()
+    assert rollout.wait_for_phase("RolledBack")["rollback"]["healthyAgain"] == 0
 
 
 def test_mistyped_old_owner_does_not_complete_an_untried_rollout(fleet):

@@ -365,6 +365,63 @@ TEST(time_without_a_controller_is_not_held_against_a_healthy_resource)
     assert_string_equal(run_for(&fleet, 3 * MINUTE), "Completed");
 }
 
+TEST(a_soak_does_not_pass_on_time_without_a_controller)
+{
+    FLEET(fleet);
+    start_soak(&fleet, "20s");
+    fleet.members[0].health = HEALTH_UNHEALTHY;
+    fleet.view.known_since = fleet.wall += MINUTE;
+    run_for(&fleet, 2 * MINUTE);
+    assert_int_equal(fleet.exposed, 1);
+    assert_string_equal(failure(&fleet), "Unhealthy");
+}
+
+TEST(a_blip_or_a_change_that_a_new_controller_finds_is_no_failure)
+{
+    FLEET(settling);
+    set_health(&settling, "settle", "10s");
+    run_for(&settling, 5 * SECOND);
+    settling.members[0].health = HEALTH_UNHEALTHY;
+    run_for(&settling, 5 * SECOND);
+    settling.view.known_since = settling.wall += HOUR;
+    bad_spell(&settling, SECOND, 0);
+    assert_string_equal(run_for(&settling, 10 * MINUTE), "Completed");
+
+    FLEET(soaking);
+    start_soak(&soaking, "10m");
+    soaking.view.known_since = soaking.wall += MINUTE;
+    bad_spell(&soaking, 50 * SECOND, 0);
+    assert_string_equal(run_for(&soaking, 15 * MINUTE), "Completed");
+}
+
+TEST(a_resource_that_goes_down_as_it_moves_after_the_last_wave_keeps_its_slot)
+{
+    FLEET(fleet);
+    json_t *waves = json_at(fleet.object, "spec.waves");
+    json_array_remove(waves, 2);
+    json_array_remove(waves, 1);
+    start_soak(&fleet, "5s");
+    fleet.under_green = HEALTH_UNHEALTHY;
+    run_for(&fleet, 50 * SECOND);
+    assert_int_equal(fleet.exposed, 1 + 3);
+}
+
+TEST(a_move_that_lands_as_the_rollback_begins_returns_first)
+{
+    FLEET(fleet);
+    struct member *late = &fleet.members[19];
+    while (!ownership_keys_moving(&late->ownership))
+        run_for(&fleet, SECOND);
+    request(&fleet, "Abort");
+    pass_once(&fleet);
+    /* The patch that calls off its move has met a conflict. */
+    set_string(&late->ownership.desired, "green");
+    set_string(&late->ownership.owner, "green");
+    late->version++;
+    pass_once(&fleet);
+    assert_string_equal(late->ownership.desired, "blue");
+}
+
 TEST(a_rollback_has_no_more_down_than_may_be_in_flight)
 {
     FLEET(fleet);
@@ -534,6 +591,10 @@ int main(void)
         cmocka_unit_test(a_rolling_restart_has_not_settled_between_two_pods),
         cmocka_unit_test(a_restart_that_never_comes_fails_the_rollout),
         cmocka_unit_test(time_without_a_controller_is_not_held_against_a_healthy_resource),
+        cmocka_unit_test(a_soak_does_not_pass_on_time_without_a_controller),
+        cmocka_unit_test(a_blip_or_a_change_that_a_new_controller_finds_is_no_failure),
+        cmocka_unit_test(a_resource_that_goes_down_as_it_moves_after_the_last_wave_keeps_its_slot),
+        cmocka_unit_test(a_move_that_lands_as_the_rollback_begins_returns_first),
         cmocka_unit_test(a_rollback_has_no_more_down_than_may_be_in_flight),
         cmocka_unit_test(steady_changes_to_moved_resources_do_not_hold_a_wave),
         cmocka_unit_test(a_resource_that_flaps_fails_the_soak),
