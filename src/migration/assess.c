@@ -121,7 +121,9 @@ static bool apply_copy_check(struct assessment *assessment, const struct migrati
     /* The body is also needed to write the copy's status, so it is kept after the copy has been
      * created. */
     bool for_status = successor && successor->unfinished && copy_check->body;
-    if (!for_status && copy_check->successor_fields != (successor ? successor->fields : 0))
+    /* A check that was made to write the copy has not compared the two. */
+    if (!for_status && (copy_check->successor_fields != (successor ? successor->fields : 0) ||
+                        (successor && copy_check->body)))
         return false;
     if (copy_check->obstacle)
         stuck(assessment, copy_check->reason, "%s", copy_check->obstacle);

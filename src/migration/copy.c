@@ -112,6 +112,16 @@ uint64_t source_digest(const struct migration_spec *spec, struct span object,
     return hash;
 }
 
+/* A merge patch sets an object's members one by one, and a list as a whole. */
+static void add_value_digests(struct buf *out, uint64_t path, struct span value)
+{
+    if (scan_is_object(value))
+        for (struct scan it = scan_object(value); scan_next(&it);)
+            add_value_digests(out, hash_more(path, it.key), it.value);
+    else if (!span_is(value, "null"))
+        buf_printf(out, "=%" PRIx64 "\n", hash_more(path, value));
+}
+
 char *status_members(const struct migration_spec *spec, struct span object)
 {
     AUTO_FREE char *status = copied_status(spec, object);
@@ -119,8 +129,7 @@ char *status_members(const struct migration_spec *spec, struct span object)
     buf_add_char(&names, '\n');
     for (struct scan it = scan_object(span_of(status)); scan_next(&it);) {
         buf_printf(&names, "%.*s\n", SPAN_ARG(it.key));
-        if (!strchr("{[", *it.value.data))
-            buf_printf(&names, "=%" PRIx64 "\n", hash_more(1, whole_member(&it)));
+        add_value_digests(&names, hash_more(1, it.key), it.value);
     }
     return buf_take(&names);
 }

@@ -15,8 +15,9 @@ uint64_t fields_digest(struct span object);
 /* Returns a digest of everything in the object that goes into its copy. */
 uint64_t source_digest(const struct migration_spec *spec, struct span object,
                        const struct meta *meta);
-/* Returns the names of the status keys that are copied, each between two newlines. A scalar also
- * has a line "=DIGEST". With a NULL spec, all conditions count. The caller frees the result. */
+/* Returns the names of the status keys that are copied, each between two newlines. Each scalar or
+ * list in the status also has a line "=DIGEST". With a NULL spec, all conditions count. The caller
+ * frees the result. */
 char *status_members(const struct migration_spec *spec, struct span object);
 /* Returns a digest of the condition that spec.waitFor names, without its observedGeneration; 0 if
  * there is no such condition. */

@@ -391,19 +391,36 @@ def test_paused_then_complete_then_quiet_until_a_child_is_taken_back(move):
 def test_the_old_status_beats_a_default_but_is_no_verdict_of_the_new_operator(move):
     old, new = move.define(), move.define()
     phase = {"type": "string", "default": "Pending"}
-    status = ANYTHING | {"default": {}, "properties": {"phase": phase}}
+    steps = {"type": "array", "items": {"type": "string"}, "default": ["waiting"]}
+    status = ANYTHING | {"default": {}, "properties": {"phase": phase, "steps": steps}}
     move.set_schema(new, ANYTHING | {"properties": {"status": status}})
     wait_for(lambda: "status" in move.api.create(new, "probe", dryRun="All"), "the default")
     move.create(old, "a", status={"phase": "Running"})
     move.create(old, "b", status={"phase": "Pending", "targetVersion": "1", "observedVersion": "1"})
+    move.create(old, "c", status={"steps": ["restored"]})
     move.start_controller()
 
     name = move.migrate(old, new, targetVersion="2")
 
     assert move.until_phase(name, "Waiting")["counts"]["waiting"] == 1
-    assert move.api.get(new, "a")["status"] == {"phase": "Running"}
+    assert move.api.get(new, "a")["status"] == {"phase": "Running", "steps": ["waiting"]}
+    assert move.api.get(new, "c")["status"] == {"phase": "Pending", "steps": ["restored"]}
     move.api.patch(new, "b", {"status": verdict("2", "2")}, "status")
     move.until_phase(name, "Completed")
+
+
+def test_an_edit_while_the_copy_is_unfinished_stops_retiring(move):
+    old, new = move.define(), move.define()
+    move.create(SECRETS, "unlisted", move.create(old, "a", spec={"size": 1}))
+    move.start_controller()
+    name = move.migrate(old, new, children=["configmaps"], retire="Resources")
+    assert obstacles(move.until_phase(name, "Blocked"))["a"][0] == "ChildNotListed"
+
+    move.api.patch(old, "a", {"spec": {"size": 2}})
+    move.change(name, children=["secrets"])
+
+    assert "spec.size" in move.until_degraded(name, "TwinDiffers")
+    assert move.api.get(old, "a")["spec"] == {"size": 2}
 
 
 def test_a_copy_left_unfinished_by_a_deleted_original_is_named(move):

@@ -84,6 +84,10 @@ def test_a_version_that_is_not_stored_loses_no_field(move):
     assert move.api.get(old, "a")["spec"] == copy["spec"] == child["spec"] == spec
     assert owner_uids(child) == [uid(copy)]
 
+    move.api.delete(MIGRATIONS, refused)
+    move.sandbox.baton("migrate", "undo", name, kubeconfig=move.cluster.admin)
+    assert move.api.get(old, "a")["spec"] == spec
+
 
 def test_opposed_migrations_never_delete_both_copies(move):
     old, new, third, api = move.define(), move.define(), move.define(), move.api

@@ -5,6 +5,7 @@
 #include "cli/common/follow.h"
 #include "cli/common/object.h"
 #include "cli/ui/output.h"
+#include "kube/discovery/storage_version.h"
 
 static struct undo_options {
     struct kube_options kube;
@@ -61,6 +62,9 @@ static json_t *list_side(const struct session *session, const json_t *side,
                   api_version);
         return NULL;
     }
+    *ret_kind = storage_version_load(session->kube, session->discovery, *ret_kind, err);
+    if (!*ret_kind)
+        return NULL;
     return object_list(session->kube, &(struct watch_options){ .kind = *ret_kind }, err);
 }
 
