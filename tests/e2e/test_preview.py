@@ -96,7 +96,7 @@ def test_each_verdict(preview):
 
 
 def test_verdicts_that_the_last_state_alone_would_hide(preview):
-    for name in ("bounce", "partition", "gives-up", "migrates", "first", "second"):
+    for name in ("bounce", "partition", "gives-up", "migrates", "probes", "first", "second"):
         preview.database(name)
     preview.api.create(SECRETS, {"metadata": preview.widget("password")})
 
@@ -115,6 +115,9 @@ def test_verdicts_that_the_last_state_alone_would_hide(preview):
             api.patch(STATEFUL_SETS, name, {"metadata": {"labels": {"tried": "yes"}}})
         elif name == "migrates":
             api.create(JOBS, {"metadata": owned, "spec": {"template": {"spec": pod}}})
+        elif name == "probes":
+            api.create(JOBS, {"metadata": owned, "spec": {"template": {"spec": pod}}})
+            api.delete(JOBS, name)
         elif name == "password":
             api.delete(SECRETS, name)
             api.create(SECRETS, {"metadata": owned})
@@ -127,6 +130,7 @@ def test_verdicts_that_the_last_state_alone_would_hide(preview):
         "partition": "Restarts",
         "gives-up": "Rejected",
         "migrates": "Unknown",
+        "probes": "Unknown",
         "password": "Deletes",
         "first": "Rejected",
         "second": "Rejected",
@@ -327,6 +331,9 @@ def test_a_missing_permission_is_unknown_and_not_rejected(preview, cluster, name
 
     assert resource["verdict"] == "Unknown"
     assert "cannot create" in resource["reason"]
+
+    shared = """api.request("POST", CONFIG_MAPS.path("default"), {"metadata": {"name": "all"}})"""
+    assert preview.verdicts(shared, "--shared=configmaps/all=newest") == {"a": "Unknown"}
 
 
 def test_an_untied_change_is_unknown_until_it_is_declared(preview):

@@ -118,7 +118,8 @@ json_t *change_of_entry(const struct overlay_entry *entry)
         return NULL;
     if (!entry->stored && !entry->from_manifest) {
         action = overlay_is_created(entry) ? "create" : NULL;
-        if (action && !problem && never_becomes_ready(entry))
+        /* It may also have given up on the object, and deleted it again. */
+        if (entry->current && !problem && never_becomes_ready(entry))
             problem =
                 "the operator may wait for a new pod, workload or volume claim, which a preview "
                 "never starts";
@@ -183,7 +184,7 @@ static void note_untied_change(json_t *by_namespace, const struct profile *profi
     bool declared = profile_shared_rule(profile, entry->resource, entry->name) != SHARED_UNDECLARED;
     bool is_local = json_object_get(by_namespace, entry->namespace) && (declared || !error);
     const char *key = is_local ? entry->namespace : "";
-    if ((declared && (!error || !is_local)) || json_is_string(json_object_get(by_namespace, key)))
+    if ((declared && !error) || json_is_string(json_object_get(by_namespace, key)))
         return;
     AUTO_FREE char *reason =
         error ? xstrdup(error)

@@ -285,6 +285,25 @@ static json_t *result_of_exit(struct pod_run *run, const json_t *status, struct 
     return result;
 }
 
+/* Returns the result for an operator that still runs. A failure gets the end of its log, if the
+ * user may read that. */
+static json_t *result_of_running(struct pod_run *run, const json_t *status, struct error *err)
+{
+    json_t *result = ask_proxy(run, "result", err);
+    if (!json_at(result, "failure") || !status)
+        return result;
+    AUTO_FREE char *path = format("%s/log?container=%s&tailLines=50&limitBytes=65536",
+                                  run->operator_path, json_text_at(status, "name"));
+    const struct kube_reply *reply = kube_wait(
+        run->preview->kube,
+        &(struct kube_request){ .path = path, .accept = "*/*", .timeout_ms = 5 * SECOND });
+    AUTO_FREE char *output =
+        kube_ok(reply) ? xstrndup(or_empty(reply->body.data), reply->body.size) : NULL;
+    if (output)
+        result_set_output(result, output);
+    return result;
+}
+
 static json_t *await_result(struct pod_run *run, struct error *err)
 {
     int64_t timeout = run->preview->options->start_timeout, deadline = clock_now() + timeout;
@@ -313,7 +332,7 @@ static json_t *await_result(struct pod_run *run, struct error *err)
             return NULL;
         }
         if (done)
-            return ask_proxy(run, "result", err);
+            return result_of_running(run, container_in_state(pod, "running"), err);
         if (preview_tick(run->preview, pending ? "starting the operator" : "running the operator",
                          pending ? NULL : state, err) < 0)
             return NULL;
