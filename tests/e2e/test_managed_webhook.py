@@ -15,7 +15,15 @@ from harness.crd_versions import NO_SPEC, set_versions
 from harness.keys import KEYS
 from harness.ports import LOOPBACK, reserve_port
 from harness.raw_requests import request_head, send_raw
-from harness.resources import CONFIG_MAPS, DEPLOYMENTS, PODS, REPLICA_SETS, SECRETS, Resource
+from harness.resources import (
+    CONFIG_MAPS,
+    DEPLOYMENTS,
+    LEASES,
+    PODS,
+    REPLICA_SETS,
+    SECRETS,
+    Resource,
+)
 from harness.rollout import condition
 from harness.waiting import wait_for
 
@@ -184,6 +192,48 @@ class TestKindWhosePreferredVersionLacksAField:
         assert env.api.get(kind, "w").get("spec") == {"size": 3}
 
 
+def test_settings_that_a_rollout_would_refuse_are_refused_at_once(env, controller):
+    refused = env.manage("--profile=cloudnative-pg", "--waves=50%,25%,100%", "--dry-run", status=1)
+
+    assert "the settings of the rollout are not valid" in refused.stderr
+
+
+def degraded_message(env, reason):
+    def message():
+        found = condition(env.api.get(MANAGED, "pg")["status"], "Degraded")
+        return found["reason"] == reason and found["message"]
+
+    return wait_for(message, f"the reason {reason}")
+
+
+def test_sidecar_that_does_not_start_is_named(env, controller):
+    name = env.api.create(PODS, env.pod("a"))["metadata"]["name"]
+    waiting = {"reason": "ImagePullBackOff", "message": "Back-off pulling image"}
+    status = {"name": "baton-sidecar", "image": IMAGE, "state": {"waiting": waiting}}
+
+    env.api.patch(PODS, name, {"status": {"initContainerStatuses": [status]}}, "status")
+
+    assert waiting["message"] in degraded_message(env, "AwaitingOperator")
+
+
+def test_record_with_an_object_that_is_no_configuration_is_not_applied(env, controller):
+    old = env.version("a")
+    [secret] = env.api.list(SECRETS, labelSelector="baton.dev/version")
+    record = json.loads(base64.b64decode(secret["data"]["version.json"]))
+    role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "r"}}
+    text = json.dumps(record | {"objects": [role]}).encode()
+    data = {"version.json": base64.b64encode(text).decode()}
+    env.api.patch(SECRETS, secret["metadata"]["name"], {"data": data})
+    labels = {"baton.dev/operator": "pg", KEYS.owner_label: old}
+    env.api.create(LEASES, {"metadata": {"name": "baton-pg", "labels": labels}})
+
+    env.api.patch(DEPLOYMENTS, "pg", {"spec": workload_spec("2.0")})
+    env.version("b", tag="2.0")
+
+    assert "its record has the Role r" in degraded_message(env, "VersionLost")
+    assert [each["metadata"]["name"] for each in env.api.list(DEPLOYMENTS)] == ["pg"]
+
+
 def test_removal_names_a_kind_that_the_controller_may_not_list(env, controller):
     kind = env.cluster.create_crd(env.sandbox)
     settings = {"kinds": [{"resource": str(kind)}]}
@@ -191,11 +241,7 @@ def test_removal_names_a_kind_that_the_controller_may_not_list(env, controller):
     env.api.delete(DEPLOYMENTS, "pg")
     env.api.delete(MANAGED, "pg")
 
-    def degraded():
-        found = condition(env.api.get(MANAGED, "pg")["status"], "Degraded")
-        return found["reason"] == "Unreadable" and found["message"]
-
-    message = wait_for(degraded, "the reason")
+    message = degraded_message(env, "Unreadable")
     assert kind.plural in message
     assert "baton install --resource" in message
 

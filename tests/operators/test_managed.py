@@ -215,6 +215,47 @@ def test_restart_configuration_third_version_and_uninstall(new_env, operator):
         verify(env, plain_pods)
 
 
+def with_readiness_probe(manifest, **probe):
+    objects = objects_of(manifest)
+    (workload,) = (each for each in objects if each["kind"] in ("Deployment", "StatefulSet"))
+    container = workload["spec"]["template"]["spec"]["containers"][0]
+    container["readinessProbe"] = container["readinessProbe"] | probe
+    return manifest_of(objects)
+
+
+NEVER_READY = {"httpGet": {"port": 1}}
+
+
+@pytest.mark.parametrize("operator", [CNPG], ids=lambda _: "slow-pods")
+def test_pod_that_is_ready_late_or_never(new_env, operator):
+    with new_env(operator, Helm) as env:
+        fleet = Fleet(env, names=("bravo",))
+        managed = Managed(env, fleet, "--no-preview", "--approval=Manual")
+        old = managed.await_release(operator.old)
+
+        env.say("a restart with a pod that is Ready late")
+        env.kubelet.delays_probes = True
+        env.apply(with_readiness_probe(operator.manifest(operator.old), initialDelaySeconds=12))
+        env.await_deployments()
+        env.kubelet.delays_probes = False
+        assert managed.await_release(operator.old) == old
+
+        env.say("a version with new configuration, whose pod is never Ready")
+        changed = configured(operator.new, INHERITED_LABELS="wave")
+        env.apply(with_readiness_probe(changed, **NEVER_READY))
+
+        def old_image_with_new_configuration():
+            pods = env.pods_of(operator.old)
+            return {pod["metadata"]["labels"]["baton.dev/version"] for pod in pods} - {old}
+
+        env.wait(lambda: not old_image_with_new_configuration(), "the old pod's replacement")
+
+        env.say("helm rollback")
+        env.installer.run("rollback")
+        env.wait(old_image_with_new_configuration, "that pod to go")
+        assert managed.await_release(operator.old) == old
+
+
 @pytest.mark.parametrize("operator", [CNPG], ids=lambda _: "flux")
 def test_flux_finds_no_drift_and_prunes_nothing(new_env, operator):
     with new_env(operator, Flux) as env:
@@ -383,6 +424,27 @@ def test_refused_pods_leave_the_operator_running(new_env, operator):
         assert managed.await_release(operator.old) == old
         assert names(env, DEPLOYMENTS) == []
         verify(env, plain_pods)
+
+
+@pytest.mark.parametrize("operator", [KubeRayAsStatefulSet()], ids=str)
+def test_old_version_serves_when_neither_pod_nor_rollout_works(new_env, operator):
+    with new_env(operator) as env:
+        fleet = Fleet(env, names=("alpha",))
+        managed = Managed(env, fleet, "--no-preview", "--settle=1s", kind="statefulset")
+        old = managed.await_release(operator.old)
+        misspelt = {"spec": {"rollout": {"health": {"setle": "1s"}}}}
+        env.operator_api.patch(MANAGED, operator.deployment, misspelt)
+
+        env.say("the rollout is refused")
+        env.apply(with_readiness_probe(operator.manifest(operator.new), **NEVER_READY))
+        env.wait(lambda: "setle" not in managed.condition("Degraded")["message"], "the reason")
+        fleet.change("alpha")
+        fleet.settle(operator.old)
+
+        env.say("revert, while the new pod is not Ready")
+        env.apply(operator.manifest(operator.old))
+        env.wait(lambda: env.pods_of(operator.new), "that pod to go")
+        assert managed.await_release(operator.old) == old
 
 
 @pytest.mark.parametrize("operator", [KUBERAY], ids=str)

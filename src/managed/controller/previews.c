@@ -73,6 +73,11 @@ void preview_job_ensure(struct preview_job *job, struct task *task, const struct
                                    version_manifest(spec, record));
     const struct part_settings *settings = task_settings(task);
     struct error err;
+    if (record_check(spec, task_discovery(task), record, &err) < 0) {
+        fail_job(job, err.message);
+        task_wake(task);
+        return;
+    }
     if ((job->manifest = memory_file(list)) < 0 ||
         (job->profile = memory_file(spec->profile.document)) < 0) {
         fail_job(job, strerror(errno));

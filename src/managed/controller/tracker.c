@@ -24,6 +24,7 @@ enum {
     RECORDS,
     DEPLOYMENTS,
     REPLICA_SETS,
+    WORKLOAD_SETS,
     LEASES,
     CACHES
 };
@@ -73,6 +74,15 @@ static void *extract_pod(struct span object, const struct meta *meta, const void
     return kept || managed_is_workload_pod(spec, meta) ? xstrndup(object.data, object.size) : NULL;
 }
 
+static void *extract_workload_set(struct span object UNUSED, const struct meta *meta,
+                                  const void *old UNUSED, void *arg)
+{
+    const struct managed_spec *spec = &((struct managed_tracker *)arg)->spec;
+    return managed_workload_owns(spec, meta->owners)
+               ? format("{\"metadata\":%.*s}", SPAN_ARG(meta->whole))
+               : NULL;
+}
+
 static void on_lease(const struct cached *entry, bool gone, void *arg)
 {
     struct managed_tracker *tracker = arg;
@@ -87,7 +97,9 @@ static void start_cache(struct managed_tracker *tracker, size_t index, struct wa
                         const char *name)
 {
     AUTO_FREE char *by_name = name ? format("metadata.name=%s", name) : NULL;
-    struct cache_handler handler = { .extract = index == PODS ? extract_pod : NULL,
+    struct cache_handler handler = { .extract = index == PODS            ? extract_pod
+                                                : index == WORKLOAD_SETS ? extract_workload_set
+                                                                         : NULL,
                                      .changed = index == LEASES ? on_lease : on_changed };
     options.field_selector = by_name;
     tracker->caches[index] = cache_observed_new(task_kube(tracker->task), &options, &handler,
@@ -146,6 +158,9 @@ struct managed_tracker *managed_tracker_new(struct task *task, const json_t *obj
                 NULL);
     start_cache(tracker, REPLICA_SETS,
                 (struct watch_options){ &kind_replica_set, namespace, .label_selector = kept },
+                NULL);
+    start_cache(tracker, WORKLOAD_SETS,
+                (struct watch_options){ &kind_replica_set, namespace, .metadata_only = true },
                 NULL);
     start_cache(tracker, LEASES,
                 (struct watch_options){ .kind = &kind_lease, .namespace = namespace }, NULL);
@@ -315,6 +330,7 @@ void managed_tracker_view(struct managed_tracker *tracker, struct managed_view *
         .records = objects_of(caches[RECORDS]),
         .kept_deployments = objects_of(caches[DEPLOYMENTS]),
         .kept_replica_sets = objects_of(caches[REPLICA_SETS]),
+        .replica_sets = objects_of(caches[WORKLOAD_SETS]),
         .leases = objects_of(caches[LEASES]),
         .operator_view = &tracker->operator_view,
         .discovery = task_discovery(tracker->task),
@@ -344,7 +360,8 @@ void managed_view_free(struct managed_view *view)
                         view->all_managed,       view->workload,
                         view->rollout,           view->pods,
                         view->records,           view->kept_deployments,
-                        view->kept_replica_sets, view->leases };
+                        view->kept_replica_sets, view->leases,
+                        view->replica_sets };
     for (size_t i = 0; i < COUNT(owned); i++)
         json_decref(owned[i]);
     vec_free(&view->resources);

@@ -117,3 +117,35 @@ bool managed_is_workload_pod(const struct managed_spec *spec, const struct meta 
             return true;
     return false;
 }
+
+bool managed_workload_owns(const struct managed_spec *spec, struct span owners)
+{
+    for (struct scan it = scan_array(owners); scan_next(&it);)
+        if (scan_equals(scan_get(it.value, "kind"), spec->workload_kind->kind) &&
+            scan_equals(scan_get(it.value, "name"), spec->workload_name))
+            return true;
+    return false;
+}
+
+json_t *managed_rollout(const struct managed_spec *spec, const struct discovery *discovery,
+                        const char *from, const char *to)
+{
+    static const char *const settings[] = { "waves",  "maxInFlight", "health",
+                                            "checks", "window",      "onFailure" };
+    json_t *rollout = json_build(
+        "{s:s,s:s,s:{s:s,s:{s:o}},s:{s:{s:s,s:s},s:s,s:s,s:s,s:b,s:[]}}", "apiVersion",
+        "baton.dev/v1alpha1", "kind", "OperatorRollout", "metadata", "name", spec->rollout_name,
+        "annotations", MANAGED_BY_ANNOTATION, json_sprintf("%s/%s", spec->namespace, spec->name),
+        "spec", "operator", "name", spec->name, "namespace", spec->namespace, "from", from, "to",
+        to, "keyPrefix", spec->keys.prefix, "paused", true, "resources");
+    json_t *wanted = json_at(rollout, "spec");
+    for (size_t i = 0; i < spec->profile.kind_count; i++)
+        if (!spec->profile.kinds[i].follower &&
+            profile_served_kind(discovery, &spec->profile.kinds[i]))
+            json_array_append_new(json_at(wanted, "resources"),
+                                  json_string(spec->profile.kinds[i].resource));
+    for (size_t i = 0; i < COUNT(settings); i++)
+        json_object_set(wanted, settings[i],
+                        json_object_get(json_at(spec->object, "spec.rollout"), settings[i]));
+    return rollout;
+}

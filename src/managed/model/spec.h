@@ -41,8 +41,13 @@ void managed_spec_free(struct managed_spec *spec);
 char *managed_rollout_name(const char *namespace, const char *name);
 /* Returns the name of one of the objects of `baton manage`. The caller frees it. */
 char *managed_access_name(const struct managed_spec *spec, const char *purpose);
+/* Returns the paused OperatorRollout that an upgrade starts. */
+json_t *managed_rollout(const struct managed_spec *spec, const struct discovery *discovery,
+                        const char *from, const char *to);
 #define CONTROLLER_ACCESS "controller"
 bool managed_is_released(const json_t *object);
+/* True if one of the ownerReferences, a JSON array, names the user's workload. */
+bool managed_workload_owns(const struct managed_spec *spec, struct span owners);
 /* True if the pod belongs to the user's workload. The webhook's match condition says the same. */
 bool managed_is_workload_pod(const struct managed_spec *spec, const struct meta *pod);
 

@@ -169,6 +169,35 @@ json_t *record_from_secret(const json_t *secret)
     return json_string_at(record, "id") && json_at(record, "template.spec") ? take(&record) : NULL;
 }
 
+static bool is_configuration(const struct managed_spec *spec, const struct kind *kind,
+                             const char *name)
+{
+    AUTO_FREE char *resource = kind_name(kind), *entry = format("%s/%s", resource, name);
+    return kind_same(kind, &kind_secret) || kind_same(kind, &kind_config_map) ||
+           (kind->namespaced && strings_have(&spec->profile.configuration, entry));
+}
+
+int record_check(const struct managed_spec *spec, const struct discovery *discovery,
+                 const json_t *record, struct error *err)
+{
+    size_t index;
+    json_t *object;
+    json_array_foreach (json_at(record, "objects"), index, object) {
+        const char *type = json_text_at(object, "kind"),
+                   *name = json_text_at(object, "metadata.name");
+        const struct kind *kind =
+            discovery_by_kind(discovery, json_text_at(object, "apiVersion"), type);
+        if (!kind)
+            return fail(err, "the kind %s is not served", type);
+        if (json_object_size(json_at(object, "metadata")) != 1 ||
+            !is_configuration(spec, kind, name))
+            return fail(
+                err, "its record has the %s %s, which is not part of the operator's configuration",
+                type, name);
+    }
+    return 0;
+}
+
 json_t *version_admit_pod(const struct managed_spec *spec, const json_t *record, const json_t *pod,
                           const char *image, int64_t wall, struct error *err)
 {
@@ -204,8 +233,8 @@ static bool keep_rules_for_copies(json_t *role)
     return json_array_size(rules);
 }
 
-json_t *version_kept_objects(const struct managed_spec *spec, const json_t *secret,
-                             const char *image, struct error *err)
+json_t *version_kept_objects(const struct managed_spec *spec, const struct discovery *discovery,
+                             const json_t *secret, const char *image, struct error *err)
 {
     json_auto_t *record = record_from_secret(secret);
     if (!record) {
@@ -213,6 +242,8 @@ json_t *version_kept_objects(const struct managed_spec *spec, const json_t *secr
                   json_text_at(secret, "metadata.name"));
         return NULL;
     }
+    if (record_check(spec, discovery, record, err) < 0)
+        return NULL;
     const char *id = json_text_at(record, "id");
     json_auto_t *manifest = version_manifest(spec, record);
     json_t *deployment = json_array_get(manifest, 0);

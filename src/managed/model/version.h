@@ -12,6 +12,10 @@
 #define CONTAINER_ANNOTATION "baton.dev/container"
 /* On a pod and on a record: when the webhook last admitted a pod of that version. */
 #define ADMITTED_ANNOTATION "baton.dev/admitted-at"
+/* On a Deployment's pod: the REVISION_ANNOTATION that its ReplicaSet had at admission. A ReplicaSet
+ * gets a new revision when its Deployment goes back to it. */
+#define ADMITTED_REVISION_ANNOTATION "baton.dev/admitted-revision"
+#define REVISION_ANNOTATION "deployment.kubernetes.io/revision"
 /* On the Deployment that keeps an old version running, and on its pods. Its value is the owner id.
  */
 #define KEPT_LABEL "baton.dev/kept"
@@ -32,6 +36,10 @@ char *record_name(const struct managed_spec *spec, const char *id);
 json_t *record_to_secret(const struct managed_spec *spec, const json_t *record, int64_t wall);
 /* Returns NULL if the Secret holds no record. */
 json_t *record_from_secret(const json_t *secret);
+/* Fails if the record has an object that cannot be the operator's configuration. The controller
+ * creates a record's objects with its own permissions, and others may write the Secret. */
+int record_check(const struct managed_spec *spec, const struct discovery *discovery,
+                 const json_t *record, struct error *err);
 
 /* Returns the pod with the sidecar and the version's labels added. */
 json_t *version_admit_pod(const struct managed_spec *spec, const json_t *record, const json_t *pod,
@@ -40,8 +48,8 @@ json_t *version_admit_pod(const struct managed_spec *spec, const json_t *record,
 json_t *version_manifest(const struct managed_spec *spec, const json_t *record);
 /* Returns the objects that keep a version running, as an array that ends with their Deployment. The
  * record's Secret owns the others. */
-json_t *version_kept_objects(const struct managed_spec *spec, const json_t *secret,
-                             const char *image, struct error *err);
+json_t *version_kept_objects(const struct managed_spec *spec, const struct discovery *discovery,
+                             const json_t *secret, const char *image, struct error *err);
 /* Runs `baton inject` on an array of objects, and returns the resulting array. */
 json_t *managed_inject(const struct managed_spec *spec, const json_t *objects, const char *image,
                        const char *id, const char *suffix, struct error *err);

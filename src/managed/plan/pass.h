@@ -53,16 +53,19 @@ void plan_removal(struct managed_pass *pass, const struct kind *kind, const json
 
 /* pods.c */
 
-/* Returns the version of the newest pod that has the workload's current container, or NULL. */
+/* Returns the version of the newest pod of the workload's current template, or NULL. */
 const char *find_target(const struct managed_pass *pass);
 /* True if a pod of the workload has that version, and its containers run. */
 bool workload_runs_version(const struct managed_pass *pass, const char *id);
 /* Returns why a workload's pod does not start, or NULL. `pod` may be NULL. */
-const char *start_problem(const json_t *workload, const json_t *pod);
+const char *start_problem(struct managed_pass *pass, const json_t *workload, const json_t *pod);
 /* Deletes the workload's pods that have the sidecar, or those that lack it. Returns how many such
  * pods there are. A pod that lacks it is deleted only after TRIAL_STEP has succeeded. */
 #define TRIAL_STEP "try a pod with the sidecar"
 size_t replace_pods(struct managed_pass *pass, bool with_sidecar);
+/* Deletes the pods that a revert of the workload has left in place, although they are not the
+ * version that it reverts to. */
+void plan_unreverted_pods(struct managed_pass *pass);
 void plan_superseded_pods(struct managed_pass *pass);
 void plan_readiness_gates(struct managed_pass *pass);
 
@@ -76,7 +79,8 @@ size_t plan_versions(struct managed_pass *pass);
 
 /* upgrade.c */
 
-/* Plans the way from the current version to the target, and fills in `needed`. */
+void find_needed_versions(struct managed_pass *pass);
+/* Plans the way from the current version to the target. */
 void plan_upgrade(struct managed_pass *pass);
 /* True if the ManagedOperator has a rollout with something left to do. */
 bool has_open_rollout(const struct managed_pass *pass);

@@ -109,7 +109,7 @@ static bool plan_sidecars(struct managed_pass *pass, bool registered)
 /* If the workload's new pod cannot be created, the default owner is started from its record. */
 static void await_pod(struct managed_pass *pass)
 {
-    const char *problem = start_problem(pass->view->workload, NULL);
+    const char *problem = start_problem(pass, pass->view->workload, NULL);
     int64_t since = status_time(json_at(pass->input->object, "status"), "podMissingSince");
     since = since ? since : pass->input->wall;
     status_set_time(pass->status, "podMissingSince", since);
@@ -124,11 +124,25 @@ static void await_pod(struct managed_pass *pass)
         keep_running(pass, pass->current);
 }
 
+static void await_operator(struct managed_pass *pass)
+{
+    const char *problem =
+        start_problem(pass, NULL, find_labelled(pass->view->pods, VERSION_LABEL, pass->target));
+    managed_report(pass, "Starting", "AwaitingOperator",
+                   "waiting for %s to connect to its sidecar%s%s", pass->target,
+                   problem ? ": " : "", or_empty(problem));
+    if (problem)
+        managed_degrade(pass, "AwaitingOperator", "%s", pass->message);
+}
+
 static void plan_running(struct managed_pass *pass)
 {
     const struct managed_view *view = pass->view;
     bool runs = view->workload && json_integer_at(view->workload, "spec.replicas");
-    bool deleting = is_terminating(pass->input->object);
+    bool deleting = is_terminating(pass->input->object),
+         upgradable = runs && pass->target && pass->current;
+    if (runs)
+        plan_unreverted_pods(pass);
     if (!runs) {
         pass->progressing = false;
         managed_report(pass, "NotInstalled", "NoWorkload",
@@ -142,14 +156,17 @@ static void plan_running(struct managed_pass *pass)
         if (pass->current)
             return;
     } else if (!pass->current) {
-        managed_report(pass, "Starting", "AwaitingOperator",
-                       "waiting for %s to connect to its sidecar", pass->target);
+        await_operator(pass);
     } else {
-        plan_upgrade(pass);
-        plan_superseded_pods(pass);
+        find_needed_versions(pass);
         plan_readiness_gates(pass);
     }
     size_t others = plan_versions(pass);
+    /* A step that fails stops the later ones. So the old version is started before the rollout. */
+    if (upgradable) {
+        plan_superseded_pods(pass);
+        plan_upgrade(pass);
+    }
     bool ready = same(pass->phase, "Ready");
     if (ready && pass->still_owning) {
         managed_report(pass, "Ready", "OldVersionKept", "%s, apart from those that %s still owns",

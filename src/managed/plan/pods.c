@@ -1,6 +1,9 @@
 #include "base/text.h"
 #include "managed/plan/pass.h"
 
+#define SLOW_START (2 * MINUTE)
+#define STATUS_LAG (10 * SECOND)
+
 static bool is_live(const json_t *pod)
 {
     const char *phase = json_string_at(pod, "status.phase");
@@ -41,19 +44,6 @@ bool workload_runs_version(const struct managed_pass *pass, const char *id)
     return false;
 }
 
-const char *start_problem(const json_t *workload, const json_t *pod)
-{
-    const json_t *scheduled = pod_condition(pod, "PodScheduled");
-    const json_t *failure = status_find_condition(json_at(workload, "status"), "ReplicaFailure");
-    size_t index;
-    json_t *status;
-    json_array_foreach (json_at(pod, "status.containerStatuses"), index, status)
-        if (json_string_at(status, "state.waiting.message"))
-            return json_string_at(status, "state.waiting.message");
-    return json_string_at(same(json_string_at(scheduled, "status"), "False") ? scheduled : failure,
-                          "message");
-}
-
 /* The annotation is finer than creationTimestamp. A kept pod has none. */
 static int64_t admitted_at(const json_t *object)
 {
@@ -63,17 +53,108 @@ static int64_t admitted_at(const json_t *object)
     return time;
 }
 
+static const char *waiting_message(const json_t *statuses)
+{
+    size_t index;
+    json_t *status;
+    json_array_foreach (statuses, index, status)
+        if (json_string_at(status, "state.waiting.message"))
+            return json_string_at(status, "state.waiting.message");
+    return NULL;
+}
+
+const char *start_problem(struct managed_pass *pass, const json_t *workload, const json_t *pod)
+{
+    const json_t *scheduled = pod_condition(pod, "PodScheduled");
+    const json_t *failure = status_find_condition(json_at(workload, "status"), "ReplicaFailure");
+    const char *message = waiting_message(json_at(pod, "status.initContainerStatuses"));
+    if (!message)
+        message = waiting_message(json_at(pod, "status.containerStatuses"));
+    if (!message)
+        message = json_string_at(
+            same(json_string_at(scheduled, "status"), "False") ? scheduled : failure, "message");
+    if (message || !same(json_string_at(pod, "status.phase"), "Pending"))
+        return message;
+    /* Some causes, such as a volume that cannot be mounted, show only in Events. */
+    int64_t overdue_at = admitted_at(pod) + SLOW_START;
+    plan_wake_at(pass->plan, pass->input, overdue_at);
+    return pass->input->wall < overdue_at
+               ? NULL
+               : "its pod is still Pending; `kubectl describe pod` says why";
+}
+
+static int64_t revision_in(const json_t *object, const char *annotation)
+{
+    return version_number(or_empty(annotation_of(object, annotation)));
+}
+
+/* Returns NULL for a StatefulSet. */
+static const json_t *current_replica_set(const struct managed_pass *pass)
+{
+    const json_t *newest = NULL;
+    size_t index;
+    json_t *set;
+    json_array_foreach (pass->view->replica_sets, index, set)
+        if (revision_in(set, REVISION_ANNOTATION) > revision_in(newest, REVISION_ANNOTATION))
+            newest = set;
+    return newest;
+}
+
+static bool is_of_replica_set(const json_t *pod, const json_t *set)
+{
+    return same(label_of(pod, "pod-template-hash"), label_of(set, "pod-template-hash"));
+}
+
+/* An old ReplicaSet that replaces its pod in mid-upgrade starts it with the new configuration. If
+ * the Deployment then goes back to that ReplicaSet, Kubernetes keeps the pod. */
+static bool predates_revert(const struct managed_pass *pass, const json_t *pod, const json_t *set)
+{
+    return set && pass->current && is_of_replica_set(pod, set) &&
+           revision_in(pod, ADMITTED_REVISION_ANNOTATION) < revision_in(set, REVISION_ANNOTATION) &&
+           !same(label_of(pod, VERSION_LABEL), pass->current);
+}
+
+/* A StatefulSet replaces no pod while one is not Ready, not even that pod after a revert. */
+static bool blocks_stateful_set(const json_t *workload, const json_t *pod)
+{
+    const char *wanted = json_string_at(workload, "status.updateRevision");
+    return wanted && !is_ready(pod) && !same(label_of(pod, "controller-revision-hash"), wanted) &&
+           json_equal(json_at(workload, "status.observedGeneration"),
+                      json_at(workload, "metadata.generation")) &&
+           same(json_string_at(workload, "spec.updateStrategy.type"), "RollingUpdate") &&
+           !json_integer_at(workload, "spec.updateStrategy.rollingUpdate.partition");
+}
+
+void plan_unreverted_pods(struct managed_pass *pass)
+{
+    const json_t *set = current_replica_set(pass);
+    size_t index;
+    json_t *pod;
+    json_array_foreach (pass->view->pods, index, pod) {
+        if (!is_live(pod) || label_of(pod, KEPT_LABEL))
+            continue;
+        /* The pod may be newer than the StatefulSet's status in the cache. */
+        int64_t overdue_at = admitted_at(pod) + STATUS_LAG;
+        bool blocks = blocks_stateful_set(pass->view->workload, pod);
+        if (blocks)
+            plan_wake_at(pass->plan, pass->input, overdue_at);
+        if (predates_revert(pass, pod, set) || (blocks && pass->input->wall >= overdue_at))
+            plan_removal(pass, &kind_pod, pod, false);
+    }
+}
+
 const char *find_target(const struct managed_pass *pass)
 {
     const json_t *container = template_container(
         pass->spec, json_at(pass->view->workload, "spec.template"), &(struct error){ 0 });
     AUTO_FREE char *digest = container_digest(container);
-    const json_t *newest = NULL;
+    const json_t *newest = NULL, *set = current_replica_set(pass);
     size_t index;
     json_t *pod;
     json_array_foreach (pass->view->pods, index, pod)
         if (is_live(pod) && !label_of(pod, KEPT_LABEL) &&
             same(annotation_of(pod, CONTAINER_ANNOTATION), digest) &&
+            (!set || is_of_replica_set(pod, set)) && !predates_revert(pass, pod, set) &&
             (!newest || admitted_at(pod) > admitted_at(newest)))
             newest = pod;
     return label_of(newest, VERSION_LABEL);
@@ -115,10 +196,11 @@ size_t replace_pods(struct managed_pass *pass, bool with_sidecar)
 
 /* Only one pod of a version may write, and some operators are not Ready until they have written. A
  * Deployment would then wait for ever for the new pod, before it stops the old one. So the old pod
- * is deleted once a newer pod of that version, from another ReplicaSet, is ready to take its Lease.
+ * is deleted once a pod of that version, from the current ReplicaSet, is ready to take its Lease.
  * This also moves an old version off the configuration that the upgrade has changed. */
 void plan_superseded_pods(struct managed_pass *pass)
 {
+    const json_t *set = current_replica_set(pass);
     size_t i, j;
     json_t *pod, *other;
     json_array_foreach (pass->view->pods, i, pod) {
@@ -133,9 +215,8 @@ void plan_superseded_pods(struct managed_pass *pass)
             superseded |= same(label_of(other, VERSION_LABEL), id) && has_started(other) &&
                           (label_of(other, KEPT_LABEL)
                                ? !same(id, pass->target)
-                               : admitted_at(other) > admitted_at(pod) && !is_ready(other) &&
-                                     !same(label_of(other, "pod-template-hash"),
-                                           label_of(pod, "pod-template-hash")));
+                               : set && is_of_replica_set(other, set) && !is_ready(other) &&
+                                     !is_of_replica_set(pod, set));
         if (superseded)
             plan_removal(pass, &kind_pod, pod, false);
     }

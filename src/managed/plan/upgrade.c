@@ -17,25 +17,10 @@ static const char *rollout_message(const json_t *rollout, const char *type)
 /* A rollout starts paused, and is resumed once its preview is approved. */
 static void start_rollout(struct managed_pass *pass)
 {
-    static const char *const settings[] = { "waves",  "maxInFlight", "health",
-                                            "checks", "window",      "onFailure" };
     const struct managed_spec *spec = pass->spec;
     const json_t *old = pass->view->rollout;
-    json_auto_t *rollout = json_build(
-        "{s:s,s:s,s:{s:s,s:{s:o}},s:{s:{s:s,s:s},s:s,s:s,s:s,s:b,s:[]}}", "apiVersion",
-        "baton.dev/v1alpha1", "kind", kind_rollout.kind, "metadata", "name", spec->rollout_name,
-        "annotations", MANAGED_BY_ANNOTATION, json_sprintf("%s/%s", spec->namespace, spec->name),
-        "spec", "operator", "name", spec->name, "namespace", spec->namespace, "from", pass->current,
-        "to", pass->target, "keyPrefix", spec->keys.prefix, "paused", true, "resources");
-    json_t *wanted = json_at(rollout, "spec");
-    for (size_t i = 0; i < spec->profile.kind_count; i++)
-        if (!spec->profile.kinds[i].follower &&
-            profile_served_kind(pass->view->discovery, &spec->profile.kinds[i]))
-            json_array_append_new(json_at(wanted, "resources"),
-                                  json_string(spec->profile.kinds[i].resource));
-    for (size_t i = 0; i < COUNT(settings); i++)
-        json_object_set(wanted, settings[i],
-                        json_object_get(json_at(spec->object, "spec.rollout"), settings[i]));
+    json_auto_t *rollout =
+        managed_rollout(spec, pass->view->discovery, pass->current, pass->target);
     /* A whole update drops the last run's preview and settings, and keeps the history. */
     json_object_set(json_at(rollout, "metadata"), "resourceVersion",
                     json_at(old, "metadata.resourceVersion"));
@@ -173,6 +158,15 @@ static void report_failure(struct managed_pass *pass)
     managed_degrade(pass, "RolloutFailed", "%s", rollout_message(rollout, "Degraded"));
 }
 
+void find_needed_versions(struct managed_pass *pass)
+{
+    strings_add(&pass->needed, pass->current);
+    if (has_open_rollout(pass)) {
+        strings_add(&pass->needed, json_string_at(pass->view->rollout, "spec.from"));
+        strings_add(&pass->needed, json_string_at(pass->view->rollout, "spec.to"));
+    }
+}
+
 void plan_upgrade(struct managed_pass *pass)
 {
     const json_t *rollout = pass->view->rollout;
@@ -180,11 +174,6 @@ void plan_upgrade(struct managed_pass *pass)
                *to = json_string_at(rollout, "spec.to");
     const char *phase = json_string_at(rollout, "status.phase");
     bool open = has_open_rollout(pass), failed = rollout && !open && !same(phase, "Completed");
-    strings_add(&pass->needed, pass->current);
-    if (open) {
-        strings_add(&pass->needed, from);
-        strings_add(&pass->needed, to);
-    }
     pass->progressing = true;
     pass->jobs->forget_preview = true;
     if (open && same(to, pass->target)) {

@@ -22,7 +22,8 @@ void keep_running(struct managed_pass *pass, const char *id)
     const struct managed_view *view = pass->view;
     const json_t *deployment = find_labelled(view->kept_deployments, KEPT_LABEL, id);
     const json_t *secret = find_labelled(view->records, VERSION_LABEL, id);
-    const char *problem = start_problem(deployment, find_labelled(view->pods, KEPT_LABEL, id));
+    const char *problem =
+        start_problem(pass, deployment, find_labelled(view->pods, KEPT_LABEL, id));
     if (problem)
         managed_degrade(pass, "VersionDown", "the old version %s does not start: %s", id, problem);
     report_kept(pass, id);
@@ -31,7 +32,8 @@ void keep_running(struct managed_pass *pass, const char *id)
     struct error err;
     error_set(&err, "its record is missing");
     json_auto_t *objects =
-        secret ? version_kept_objects(pass->spec, secret, view->image, &err) : NULL;
+        secret ? version_kept_objects(pass->spec, view->discovery, secret, view->image, &err)
+               : NULL;
     if (!objects)
         managed_degrade(pass, "VersionLost", "%s cannot be kept running: %s", id, err.message);
     size_t index;

@@ -26,8 +26,9 @@ struct managed_view {
     bool webhook_known;
 
     json_t *workload, *rollout;
-    json_t *pods;    /* those of the workload and of the kept versions */
-    json_t *records; /* Secrets; see version.h */
+    json_t *pods;         /* those of the workload and of the kept versions */
+    json_t *replica_sets; /* the workload's, with only their metadata */
+    json_t *records;      /* Secrets; see version.h */
     json_t *kept_deployments, *kept_replica_sets, *leases;
     const struct operator_view *operator_view;
     const struct discovery *discovery;

@@ -20,6 +20,7 @@ struct admission {
     struct managed_spec spec;
     struct vec names; /* the config_candidates() */
     size_t next_name;
+    char *revision;     /* of the pod's ReplicaSet, or NULL */
     json_t *candidates; /* those of them that exist */
 };
 
@@ -35,6 +36,7 @@ static void admission_free(struct admission *admission)
     json_decref(admission->template);
     json_decref(admission->record);
     json_decref(admission->candidates);
+    free(admission->revision);
     free(admission);
 }
 
@@ -83,6 +85,8 @@ static void admit(struct admission *admission)
         refuse(admission, &err);
         return;
     }
+    json_object_set_new(json_at(pod, "metadata.annotations"), ADMITTED_REVISION_ANNOTATION,
+                        json_string(admission->revision ? admission->revision : "0"));
     static const char *const paths[][2] = { { "/spec", "spec" },
                                             { "/metadata/labels", "metadata.labels" },
                                             { "/metadata/annotations", "metadata.annotations" } };
@@ -226,14 +230,8 @@ static void on_candidate(const struct kube_reply *reply, void *arg)
 
 static bool is_template_of_workload(const struct managed_spec *spec, struct span holder)
 {
-    if (span_is(scan_path(holder, "spec.replicas"), "0"))
-        return false;
-    for (struct scan it = scan_array(scan_path(holder, "metadata.ownerReferences"));
-         scan_next(&it);)
-        if (scan_equals(scan_get(it.value, "kind"), spec->workload_kind->kind) &&
-            scan_equals(scan_get(it.value, "name"), spec->workload_name))
-            return true;
-    return false;
+    return !span_is(scan_path(holder, "spec.replicas"), "0") &&
+           managed_workload_owns(spec, scan_path(holder, "metadata.ownerReferences"));
 }
 
 static void on_template(const struct kube_reply *reply, void *arg)
@@ -251,6 +249,8 @@ static void on_template(const struct kube_reply *reply, void *arg)
         refuse(admission, &err);
         return;
     }
+    admission->revision =
+        scan_dup(scan_get(scan_path(reply->body, "metadata.annotations"), REVISION_ANNOTATION));
     /* A ControllerRevision holds its StatefulSet's spec under `data`. */
     struct span data = scan_get(reply->body, "data");
     admission->template = json_parse(scan_path(data.data ? data : reply->body, "spec.template"));

@@ -28,7 +28,7 @@ class Container:
         self._waiting = {"reason": "ContainerCreating"}
         self._started_at = self._last_end = None
         self._backoff = _FIRST_BACKOFF
-        self._due = 0.0
+        self._due = self._launched = 0.0
 
     @property
     def lets_next_start(self):
@@ -90,6 +90,7 @@ class Container:
             self._due = time.monotonic() + _FIRST_BACKOFF
             return
         self.running, self._started_at = True, now()
+        self._launched = time.monotonic()
         self.starts += 1
         runs_once = self in self._pod.init_containers and self._policy != "Always"
         if not self.process and (runs_once or self.image.completes):
@@ -120,7 +121,9 @@ class Container:
             return
         spec, address = self.spec, self._pod.address
         self.started = self.started or passes(spec.get("startupProbe"), address, spec)
-        self.ready = self.started and passes(spec.get("readinessProbe"), address, spec)
+        delay = spec.get("readinessProbe", {}).get("initialDelaySeconds", 0)
+        waited = not self._pod.kubelet.delays_probes or time.monotonic() >= self._launched + delay
+        self.ready = self.started and waited and passes(spec.get("readinessProbe"), address, spec)
         if self.ready:
             self._due = time.monotonic() + _READY_PROBE_PERIOD
 

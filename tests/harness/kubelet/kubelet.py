@@ -41,6 +41,7 @@ class Kubelet:
         self.errors = []
         self.variables = {}
         self.longest_backoff = 2.0
+        self.delays_probes = False  # Whether a readiness probe's initialDelaySeconds counts.
         self.claims = Claims(sandbox, self.api)
         self.services = Services(self)
         self._pods = {}

@@ -9,6 +9,7 @@
 #include "cli/ui/output.h"
 #include "cli/ui/progress.h"
 #include "managed/managed.h"
+#include "rollout/rollout.h"
 
 #define NO_CRD                                                                              \
     "the ManagedOperator CRD is not installed; apply `baton install --image IMAGE --parts " \
@@ -169,6 +170,23 @@ static int apply_all(const struct session *session, const json_t *objects, bool 
     return 0;
 }
 
+/* An upgrade would be too late to find that the API server refuses the rollout's settings. */
+static int check_rollout(const struct session *session, const struct managed_spec *spec,
+                         struct error *err)
+{
+    json_auto_t *rollout = managed_rollout(spec, session->discovery, "old", "new");
+    json_t *resources = json_at(rollout, "spec.resources");
+    /* The operator may create its CRDs only when it starts. */
+    if (!json_array_size(resources))
+        json_array_append_new(resources, json_string(spec->profile.kinds[0].resource));
+    AUTO_FREE char *path = kind_path(&kind_rollout, NULL, NULL);
+    const struct kube_reply *reply = object_send(session->kube, "POST", path, rollout, true);
+    if (reply->status != 400 && reply->status != 422)
+        return 0;
+    kube_explain(reply, err);
+    return fail_in(err, "the settings of the rollout are not valid");
+}
+
 struct following {
     struct progress progress;
     const struct cache *cache;
@@ -260,8 +278,9 @@ static int run_manage(const struct arguments *arguments, struct error *err)
     VEC_FOREACH (const char *, warning, &warnings)
         tell("warning", "%s", warning);
     json_array_append(objects, managed);
-    if (!only_prints && (apply_all(&session, objects, true, err) < 0 ||
-                         (!options.dry_run && apply_all(&session, objects, false, err) < 0)))
+    if (!only_prints &&
+        (check_rollout(&session, &spec, err) < 0 || apply_all(&session, objects, true, err) < 0 ||
+         (!options.dry_run && apply_all(&session, objects, false, err) < 0)))
         return -1;
     if (options.output) {
         print_objects(objects, options.output);
