@@ -175,7 +175,8 @@ spec:
                     type: object
                     properties: &snapshot
                       name: {type: string, pattern: "^[0-9]{8}-[0-9]{6}$"}
-                      time: {type: string, format: date-time}
+                      time: {type: string, format: date-time, description: When its Job completed.}
+                      restoresSince: {type: integer, description: How often the plane has been restored since.}
                       image: {type: string, description: The release that it was taken under.}
                       digest: {type: string}
                       version: {type: string}

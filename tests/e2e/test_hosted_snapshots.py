@@ -108,9 +108,13 @@ def test_a_release_waits_for_its_snapshot_through_a_kill_and_a_failure(hosting):
     assert cluster.tag(DEPLOYMENTS, "api") == "1.0.0"
 
     cluster.plane.delete(JOBS, name, propagationPolicy="Background")
-    succeed(cluster, "snapshot")
+    started, later = await_job(cluster, "snapshot")["metadata"], "2100-01-01T00:00:00Z"
+    conditions = [{"type": each, "status": "True"} for each in ("SuccessCriteriaMet", "Complete")]
+    times = {"startTime": started["creationTimestamp"], "completionTime": later}
+    cluster.plane.patch(JOBS, name, {"status": times | {"conditions": conditions}}, "status")
     cluster.complete()
     assert snapshots(cluster) == [("1.0.0", True)]
+    assert cluster.status()["snapshots"][0]["time"] == later
     cluster.until(lambda: not cluster.plane.list(JOBS), "the Job to be deleted")
 
 
@@ -205,7 +209,7 @@ def test_partly_replaced_data_runs_only_after_another_restore(hosting, made_agai
     succeed(cluster, "verify")
     cluster.wait_for_message("and its pods")
     let_workloads_go(cluster)
-    succeed(cluster, "stage")
+    assert "'--bump-revision=1000000000'" in str(succeed(cluster, "stage"))
     fail(cluster, "replace")
     assert command.wait() == 1
     if made_again:
@@ -218,8 +222,8 @@ def test_partly_replaced_data_runs_only_after_another_restore(hosting, made_agai
 
     command = start(hosting, "restore", snapshot)
 
-    for step in ("verify", "stage", "replace"):
-        succeed(cluster, step)
+    jobs = {step: succeed(cluster, step) for step in ("verify", "stage", "replace")}
+    assert "'--bump-revision=2000000000'" in str(jobs["stage"])
     cluster.complete()
     assert command.wait() == 0
     assert "baton.dev/restoring" not in str(hosting.api.get(NAMESPACES, cluster.plane.namespace))

@@ -9,9 +9,10 @@
 #define STAGING_FOLDER OWN_FILE_PREFIX "restore"
 #define REPLACED_FOLDER OWN_FILE_PREFIX "before-restore"
 #define CLIENT "etcd-healthcheck-client"
-/* A restore raises etcd's revision by this much and compacts the older ones. Every kubelet and
- * controller that has seen a later revision then lists again, instead of keeping its cache. */
-#define REVISION_BUMP "1000000000"
+/* A restore raises etcd's revision by this much, and as much again for each restore since the
+ * snapshot was taken. It compacts the older revisions. Every kubelet and controller that has seen a
+ * later revision then lists again, instead of keeping its cache. */
+#define REVISION_BUMP 1000000000LL
 
 struct job {
     const struct etcd *etcd;
@@ -153,7 +154,8 @@ static void set_member_environment(json_t *container, const struct etcd *etcd, i
 }
 
 /* Takes over `folder`, in which the container makes that member's data from the snapshot. */
-static void add_restore(struct job *job, const char *snapshot, int64_t ordinal, json_t *folder)
+static void add_restore(struct job *job, const char *snapshot, int64_t restores_since,
+                        int64_t ordinal, json_t *folder)
 {
     static const char *const identity[] = { "--name", "--initial-cluster",
                                             "--initial-cluster-token",
@@ -161,8 +163,10 @@ static void add_restore(struct job *job, const char *snapshot, int64_t ordinal, 
     const struct etcd *etcd = job->etcd;
     add_volume(job, "baton-snapshots", SNAPSHOTS_PATH, claim_source(SNAPSHOTS_CLAIM));
     json_t *command =
-        json_build("[s,s,s,o,s,o,s,s]", "etcdutl", "snapshot", "restore", snapshot_path(snapshot),
-                   "--data-dir", folder, "--bump-revision=" REVISION_BUMP, "--mark-compacted");
+        json_build("[s,s,s,o,s,o,o,s]", "etcdutl", "snapshot", "restore", snapshot_path(snapshot),
+                   "--data-dir", folder,
+                   json_sprintf("--bump-revision=%lld", (restores_since + 1) * REVISION_BUMP),
+                   "--mark-compacted");
     for (size_t i = 0; i < COUNT(identity); i++)
         if (etcd_flag(etcd, "--initial-cluster") && etcd_flag(etcd, identity[i]))
             json_array_append_new(command,
@@ -173,7 +177,7 @@ static void add_restore(struct job *job, const char *snapshot, int64_t ordinal, 
 static void add_verification(struct job *job, const char *snapshot, int64_t ordinal)
 {
     add_volume(job, "baton-scratch", SCRATCH_PATH, json_build("{s:{}}", "emptyDir"));
-    add_restore(job, snapshot, ordinal, json_string(SCRATCH_PATH "/data"));
+    add_restore(job, snapshot, 0, ordinal, json_string(SCRATCH_PATH "/data"));
 }
 
 /* Prefers the member's node. Only there can its volume be mounted a second time, and a new claim
@@ -239,14 +243,14 @@ static void add_replacement(struct job *job, int64_t ordinal, const char *baton_
 }
 
 json_t *etcd_job_stage(const struct etcd *etcd, int64_t ordinal, const char *snapshot,
-                       const char *baton_image)
+                       int64_t restores_since, const char *baton_image)
 {
     struct job job = job_begin(etcd);
     json_auto_t *staged = beside_data(etcd, STAGING_FOLDER);
     add_member_volume(&job, ordinal);
     add_container(&job, "clear", baton_image,
                   json_build("[s,s,O]", "hosted", "remove-files", staged));
-    add_restore(&job, snapshot, ordinal, json_incref(staged));
+    add_restore(&job, snapshot, restores_since, ordinal, json_incref(staged));
     add_replacement(&job, ordinal, baton_image,
                     json_build("[s,O,s]", "--with", staged, "--dry-run"));
     return job_finish(&job);

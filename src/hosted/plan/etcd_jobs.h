@@ -19,7 +19,7 @@ json_t *etcd_job_verify(const struct etcd *etcd, int64_t ordinal, const char *sn
 /* Restores the snapshot on one member's volume, beside the member's data, and checks that Baton may
  * move both. */
 json_t *etcd_job_stage(const struct etcd *etcd, int64_t ordinal, const char *snapshot,
-                       const char *baton_image);
+                       int64_t restores_since, const char *baton_image);
 /* Puts what etcd_job_stage() has made in the place of the member's data. A member beyond
  * etcd's replicas only has its data moved aside. */
 json_t *etcd_job_replace(const struct etcd *etcd, int64_t ordinal, const char *baton_image);

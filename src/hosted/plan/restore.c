@@ -74,9 +74,12 @@ static bool work_on_member(struct hosted_pass *pass, const struct etcd *etcd, in
                job_is_complete(pass, "replace", etcd_job_replace(etcd, ordinal, image));
     if (same(stage, "Verifying"))
         return job_is_complete(pass, "verify", etcd_job_verify(etcd, ordinal, snapshot, has_claim));
+    int64_t restores_since =
+        json_integer_at(snapshot_find(pass->status, snapshot), "restoresSince");
     return ensure_claim(pass, etcd, claim) &&
            (same(stage, "Staging")
-                ? job_is_complete(pass, "stage", etcd_job_stage(etcd, ordinal, snapshot, image))
+                ? job_is_complete(pass, "stage",
+                                  etcd_job_stage(etcd, ordinal, snapshot, restores_since, image))
                 : job_is_complete(pass, "replace", etcd_job_replace(etcd, ordinal, image)));
 }
 
@@ -140,6 +143,16 @@ static void forget_member_claims(struct hosted_pass *pass, const struct etcd *et
     }
 }
 
+/* A later restore of any snapshot must raise etcd's revision above that of this one. */
+static void count_restore(struct hosted_pass *pass)
+{
+    size_t index;
+    json_t *snapshot;
+    json_array_foreach (json_at(pass->status, "snapshots"), index, snapshot)
+        json_object_set_new(snapshot, "restoresSince",
+                            json_integer(json_integer_at(snapshot, "restoresSince") + 1));
+}
+
 bool restore_reconcile(struct hosted_pass *pass)
 {
     json_t *restore = json_at(pass->status, "restore");
@@ -168,8 +181,10 @@ bool restore_reconcile(struct hosted_pass *pass)
     if (!work_on_members(pass, &etcd, restore))
         return false;
     if (same(json_string_at(restore, "stage"), "Staging")) {
-        if (spec_names_release(pass, snapshot))
+        if (spec_names_release(pass, snapshot)) {
             enter(restore, RESTORE_REPLACING);
+            count_restore(pass);
+        }
         return false;
     }
     forget_member_claims(pass, &etcd);

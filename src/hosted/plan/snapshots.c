@@ -72,6 +72,10 @@ static void record(struct hosted_pass *pass, json_t *taking)
     if (json_equal(json_at(taking, "request"), json_at(pass->status, "snapshotRequest")))
         json_object_del(pass->status, "snapshotRequest");
     json_object_del(taking, "request");
+    /* The Job may have run long after it was first made, as after a failure. */
+    int64_t completed_at = view_member(pass->view, COMPONENT_JOB, pass->own_job)->completed_at;
+    if (completed_at)
+        status_set_text(taking, "time", format_time(completed_at).text);
     add_to_list(pass, taking);
     json_object_del(pass->status, "snapshotting");
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/duration.h"
 #include "base/text.h"
 #include "hosted/release/claims.h"
 #include "kube/object/expression.h"
@@ -27,6 +28,8 @@ struct stamp content_stamp(struct span object)
 
 static void read_job_health(struct span job, struct plane_member *member)
 {
+    AUTO_FREE char *completed = scan_dup(scan_path(job, "status.completionTime"));
+    parse_time(or_empty(completed), &member->completed_at);
     if (expression_holds("Complete", job))
         return;
     AUTO_FREE char *reason = scan_dup(scan_get(object_condition(job, "Failed"), "reason"));

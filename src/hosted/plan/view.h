@@ -30,6 +30,7 @@ struct plane_member {
     /* These three fields are only for a PersistentVolumeClaim. The sizes are in bytes. */
     bool bound;
     double requested, capacity;
+    int64_t completed_at;  /* a Job's completionTime, or 0 */
     char *claim_templates; /* a StatefulSet's volumeClaimTemplates as JSON text, or NULL */
 };
 
