@@ -207,6 +207,18 @@ def test_a_host_that_boots_during_the_apply_is_judged_by_its_state(host):
     assert host.steps() == ["prepare", "apply"]
 
 
+def test_a_host_that_boots_half_updated_has_not_rolled_back(host):
+    """The controller would uncordon a node that has RolledBack."""
+    host.hold("apply")
+    host.order("Update")
+    host.start()
+    host.wait_for_note("apply")
+    host.agent.kill()
+    host.new_boot_id()
+    host.start()
+    host.wait_for("during the apply", step="Failed", reason="ApplyFailed")
+
+
 def test_an_update_that_is_still_due_after_the_reboot_ends_the_attempt(host):
     host.order("Update")
     host.start()

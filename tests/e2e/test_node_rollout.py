@@ -487,11 +487,21 @@ def test_a_provider_that_takes_no_target_says_so_and_touches_no_node(pool):
 
 def test_two_rollouts_never_take_two_control_plane_nodes(pool):
     populate(pool, "bc", labels={"node-role.kubernetes.io/control-plane": ""})
-    checker = NodeChecker(pool)
+    metadata = {"name": "etcd", "annotations": {"kubernetes.io/config.mirror": "1"}}
+    metadata["labels"] = {"component": "etcd"}
+    spec = {"nodeName": pool.name("c"), "containers": [{"name": "etcd", "image": "missing"}]}
+    pool.api.create(PODS, {"metadata": metadata, "spec": spec})
     pool.make_due("bc")
-    for letter in "bc":
+
+    def start(letter):
         selector = {"matchLabels": {"kubernetes.io/hostname": pool.name(letter)}}
         pool.start(letter, nodeSelector=selector)
+
+    start("b")
+    pool.await_status(lambda s: "/etcd, which is not Ready" in str(s), "the static pod", "b")
+    checker = NodeChecker(pool)
+    pool.api.delete(PODS, "etcd", gracePeriodSeconds=0)
+    start("c")
     for letter in "bc":
         pool.await_done(letter)
     checker.assert_updated("bc", 1)

@@ -295,15 +295,20 @@ static inline void decide(struct fleet *fleet, struct plan *plan)
         if (*node)
             read_into(&pods[*node - 'a'], object, &pod_reader);
     }
-    json_array_foreach (json_at(fleet->object, "status.active"), index, object) {
-        const char *node = json_string_at(object, "node");
+    AUTO_STRINGS struct vec watched = { 0 };
+    json_array_foreach (json_at(fleet->object, "status.active"), index, object)
+        strings_add(&watched, json_string_at(object, "node"));
+    MAP_FOREACH (const struct cached *, entry, &nodes)
+        if (((const struct node *)entry->data)->control_plane)
+            strings_add(&watched, entry->name);
+    VEC_FOREACH (const char *, node, &watched) {
         const struct cached *entry = map_get(&nodes, node);
-        listings[index] = (struct active_node){
+        listings[*node - 'a'] = (struct active_node){
             .pods = fleet->list_refusal ? NULL : &pods[*node - 'a'],
             .after_cordon = entry && ((const struct node *)entry->data)->unschedulable,
             .problem = fleet->list_refusal,
         };
-        map_put(&view.pods, node, &listings[index]);
+        map_put(&view.pods, node, &listings[*node - 'a']);
     }
     view.self = map_get(&controller_pods, or_empty(fleet->self));
     strings_add(&view.rollouts, "all");

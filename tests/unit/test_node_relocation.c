@@ -67,6 +67,7 @@ TEST(the_controllers_node_waits_for_another_rollouts_node)
     run_for(&fleet, MINUTE);
     assert_int_equal(fleet.machines[0].reboots, 0);
     assert_false(is_cordoned(&fleet, "a"));
+    assert_string_equal(reason(&fleet), "AwaitingOtherRollout");
 
     put(&fleet, UPDATES, "b", parse("{'spec':{'action':'Wait'}}"));
     run_for(&fleet, MINUTE);

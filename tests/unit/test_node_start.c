@@ -159,12 +159,26 @@ TEST(a_control_plane_node_waits_for_one_that_its_rollout_does_not_select)
     }
 }
 
+TEST(a_control_plane_node_waits_for_the_static_pods_of_the_others)
+{
+    FLEET(fleet, 2, "{'nodeSelector':{'matchLabels':{'zone':'z0'}}}");
+    make_control_plane(&fleet, "ab");
+    add_pod(&fleet, "etcd", "b", STATIC_POD);
+    report_pod(&fleet, "etcd", false, 1);
+    run_for(&fleet, MINUTE);
+    assert_string_equal(reason(&fleet), "ControlPlaneUnavailable");
+    assert_int_equal(fleet.most_down, 0);
+    report_pod(&fleet, "etcd", true, 1);
+    assert_finishes(&fleet, "a");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_node_starts_unless_each_check_has_passed_since_the_last_one_ended),
         cmocka_unit_test(a_node_that_is_under_way_is_not_stopped_for_a_check),
         cmocka_unit_test(a_node_that_is_down_or_cordoned_for_any_reason_counts),
+        cmocka_unit_test(a_control_plane_node_waits_for_the_static_pods_of_the_others),
         cmocka_unit_test(a_percentage_rounds_down_to_at_least_one),
         cmocka_unit_test(zones_go_one_at_a_time_and_the_controllers_last),
         cmocka_unit_test(a_window_across_midnight_belongs_to_the_day_on_which_it_opens),

@@ -172,6 +172,9 @@ static void verify_reboot(struct agent_pass *pass)
         /* The controller uncordons a node that has RolledBack, and this one is not verified. */
         end_attempt(status, "ApplyFailed",
                     "the host has rebooted, and an update is still due, so it was not verified");
+    } else if (result->due && !has_versions && status->step == UPDATE_APPLYING) {
+        end_attempt(status, "ApplyFailed",
+                    "the host has rebooted during the apply, and an update is still due");
     } else if (has_versions && same(result->current, status->updated_from)) {
         end_attempt(status, "RolledBack",
                     "the host has rebooted into the version that it had before the update");

@@ -152,6 +152,18 @@ static void add_node_pods(struct node_tracker *tracker, const struct cached *nod
     view->known &= watch->view.pods || watch->view.problem;
 }
 
+static bool control_plane_may_be_due(const struct node_tracker *tracker)
+{
+    MAP_FOREACH (const struct cached *, node, cache_entries(tracker->nodes)) {
+        const struct cached *entry = ((const struct node *)node->data)->control_plane
+                                         ? cache_get(tracker->updates, node->name)
+                                         : NULL;
+        if (entry && ((const struct node_update *)entry->data)->status.due != DUE_NO)
+            return true;
+    }
+    return false;
+}
+
 static void add_active_nodes(struct node_tracker *tracker, const json_t *object,
                              struct node_view *view)
 {
@@ -164,6 +176,11 @@ static void add_active_nodes(struct node_tracker *tracker, const json_t *object,
         if (node && !map_get(&view->pods, node->name))
             add_node_pods(tracker, node, view);
     }
+    if (control_plane_may_be_due(tracker))
+        MAP_FOREACH (const struct cached *, node, cache_entries(tracker->nodes))
+            if (((const struct node *)node->data)->control_plane &&
+                !map_get(&view->pods, node->name))
+                add_node_pods(tracker, node, view);
     MAP_FOREACH (struct pod_watch *, watch, &tracker->pod_watches)
         if (!watch->wanted)
             stop_pods(tracker, watch);

@@ -99,6 +99,7 @@ struct node_pass {
 struct node_counts {
     size_t selected, due, unknown, unavailable, active, stalled, failed;
     const struct host *first_active, *first_working, *first_down, *first_unknown;
+    const struct host *first_elsewhere; /* a node that another rollout is updating */
     const struct host *awaited; /* a node whose agent has not answered the recheck request */
 };
 
@@ -159,9 +160,11 @@ void host_set_back(struct node_pass *pass, struct host *host, const char *reason
 
 /* control_plane.c */
 
-/* If `host` is a control-plane node, returns another control-plane node that is down, active or
- * failed, and so keeps `host` from starting. Returns NULL if nothing blocks `host`. */
-const struct host *control_plane_blocker(const struct node_pass *pass, const struct host *host);
+/* If `host` is a control-plane node, names another control-plane node that is down, active or
+ * failed, and so keeps `host` from starting. Returns NULL if there is none. The caller frees the
+ * text. */
+char *control_plane_obstacle(const struct node_pass *pass, const struct host *host);
+bool control_plane_blocks(const struct node_pass *pass, const struct host *host);
 
 /* check_wait.c */
 

@@ -129,9 +129,11 @@ static struct node_counts count_hosts(struct node_pass *pass)
             /* Also wait for nodes that another rollout is updating. Such a node may be the only
              * other place where the controller can run. */
             const struct node_update *update = host->update_entry ? host->update_entry->data : NULL;
-            pass->others_due +=
-                !host->own && host->node->ready &&
-                (host->node->cordoned_by || (update && update->action != ALLOW_WAIT));
+            bool updating = !host->own && host->node->ready &&
+                            (host->node->cordoned_by || (update && update->action != ALLOW_WAIT));
+            pass->others_due += updating;
+            if (updating && !counts.first_elsewhere)
+                counts.first_elsewhere = host;
             continue;
         }
         bool failed = setback_is_failure(setback_of(pass, host));

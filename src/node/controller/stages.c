@@ -239,7 +239,7 @@ static bool should_cancel(const struct node_pass *pass, const struct host *host)
         host->stage > NODE_PREPARING && !host_is_down(host) && pass->disrupted > pass->limit;
     struct update_target target = host_target(pass, host);
     return !host->selected || !pass->may_start || (!host->changed && (misplaced || surplus)) ||
-           !host->update || control_plane_blocker(pass, host) ||
+           !host->update || control_plane_blocks(pass, host) ||
            !update_target_same(&host->update->target, &target) ||
            (host->due == DUE_NO && step_of(host) != UPDATE_FAILED);
 }

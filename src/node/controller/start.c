@@ -51,7 +51,7 @@ static bool is_candidate(struct node_pass *pass, struct host *host)
     plan_wake_at(pass->plan, pass->input, host->retry_at);
     return !host->stage && host->cleaned_up && host_is_due(host) && host->node->ready &&
            !setback_is_failure(setback) && pass->input->wall >= host->retry_at &&
-           !control_plane_blocker(pass, host);
+           !control_plane_blocks(pass, host);
 }
 
 static struct span zone_of(const struct node_pass *pass, const struct host *host)
@@ -108,7 +108,7 @@ void start_hosts(struct node_pass *pass, struct node_counts *counts)
     VEC_FOREACH (struct host *, host, &candidates) {
         size_t after = counts->unavailable + !host_is_down(host);
         if (after > pass->limit || counts->active == MAX_ACTIVE ||
-            compare_zones(pass, host, zone) || control_plane_blocker(pass, host))
+            compare_zones(pass, host, zone) || control_plane_blocks(pass, host))
             continue;
         counts->unavailable = after;
         counts->active++;

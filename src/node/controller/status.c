@@ -74,11 +74,10 @@ static char *describe_empty_selection(const struct node_pass *pass)
 static char *describe_control_plane_wait(const struct node_pass *pass)
 {
     VEC_FOREACH (const struct host *, host, &pass->control_plane) {
-        const struct host *blocker = control_plane_blocker(pass, host);
-        if (blocker && host_is_due(host) && host->node->ready && !host_has_failed(pass, host))
-            return format("%s is due, but control-plane nodes go one at a time, and %s %s",
-                          host->entry->name, blocker->entry->name,
-                          blocker->node->ready ? "has not finished its update" : "is not Ready");
+        AUTO_FREE char *obstacle = control_plane_obstacle(pass, host);
+        if (obstacle && host_is_due(host) && host->node->ready && !host_has_failed(pass, host))
+            return format("%s is due, but control-plane nodes go one at a time, and %s",
+                          host->entry->name, obstacle);
     }
     return NULL;
 }
@@ -148,6 +147,12 @@ static char *explain(struct node_pass *pass, const struct node_counts *counts, c
         status_set_time(pass->status, "deadline", status_time(setback, "retryAt"));
         *reason = "SetBack";
         return describe_setback(setback);
+    }
+    if (counts->first_elsewhere && pass->own && host_is_due(pass->own) && pass->own->node->ready) {
+        *reason = "AwaitingOtherRollout";
+        return format(
+            "the controller's own node goes last, and another NodeRollout has not finished with %s",
+            counts->first_elsewhere->entry->name);
     }
     const struct host *host = counts->first_unknown ? counts->first_unknown : counts->first_down;
     const char *error = host ? (write_failure(pass, host) ? write_failure(pass, host)

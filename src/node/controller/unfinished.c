@@ -35,11 +35,11 @@ static void verify(struct node_pass *pass, struct host *host)
 
 static void try_again(struct node_pass *pass, struct host *host)
 {
-    const struct host *blocker = control_plane_blocker(pass, host);
+    AUTO_FREE char *obstacle = control_plane_obstacle(pass, host);
     int64_t retry_at = status_time(setback_of(pass, host), "retryAt");
     plan_wake_at(pass->plan, pass->input, retry_at);
-    if (blocker) {
-        host_set_message(host, "waiting for the control-plane node %s", blocker->entry->name);
+    if (obstacle) {
+        host_set_message(host, "waiting, because the control-plane node %s", obstacle);
     } else if (!pass->may_start || pass->input->wall < retry_at) {
         host_set_message(host, "the node stays cordoned until its update may be tried again");
     } else {

@@ -128,13 +128,18 @@ static void set_run_hash(struct span object, const struct meta *meta, struct pod
     }
 }
 
+static bool is_mirror_pod(const struct meta *meta)
+{
+    return scan_get(meta->annotations, "kubernetes.io/config.mirror").data != NULL;
+}
+
 /* Returns the daemon name of a DaemonSet's pod or a static pod, and "" for any other pod. Like
  * `kubectl drain`, Baton evicts neither: a DaemonSet would recreate its pod, and only the kubelet
  * can stop a static pod. */
 static char *daemon_name_of(const struct meta *meta, bool finished)
 {
     static const struct kind daemon_sets = { .group = "apps", .kind = "DaemonSet" };
-    if (scan_get(meta->annotations, "kubernetes.io/config.mirror").data)
+    if (is_mirror_pod(meta))
         return format("static pod %s/%s", meta->namespace, meta->name);
     for (struct scan it = scan_array(meta->owners); !finished && scan_next(&it);) {
         AUTO_FREE char *name = scan_dup(scan_get(it.value, "name"));
@@ -154,7 +159,8 @@ static void *extract_pod(struct span object, const struct meta *meta, const void
                          .bare = !finished,
                          .labels = finished ? NULL : text_of(meta->labels),
                          .ready = !meta->terminating && expression_holds("Ready", object),
-                         .stays = !is_empty(daemon_name) };
+                         .stays = !is_empty(daemon_name),
+                         .is_static = is_mirror_pod(meta) };
     stpcpy(pod->daemon_name, daemon_name);
     set_run_hash(object, meta, pod);
     for (struct scan it = scan_array(meta->owners); scan_next(&it);)

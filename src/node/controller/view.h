@@ -49,8 +49,9 @@ struct node {
 /* A pod on a node that is being updated. A daemon pod is a DaemonSet's pod or a static pod. */
 struct pod {
     bool terminating, bare, empty_dir, ready;
-    char *labels;  /* JSON text, or NULL if the pod has finished */
-    bool stays;    /* A drain does not evict this pod. */
+    char *labels; /* JSON text, or NULL if the pod has finished */
+    bool stays;   /* A drain does not evict this pod. */
+    bool is_static;
     size_t claims; /* how many of the pod's volumes may be attached to the node */
     /* A hash that changes whenever the pod's containers restart. It is "" if the kubelet has
      * reported no containers. */
@@ -92,7 +93,8 @@ struct node_view {
     const struct map *stopped_agents;
     /* this process's entry in `controller_pods`; NULL outside a pod */
     const struct cached *self;
-    struct map pods; /* a struct active_node for each active node, by node name */
+    struct map pods; /* a struct active_node by node name, for each active node, and for each
+                        control-plane node while one of them may be due */
 
     struct vec rollouts;        /* the names of all NodeRollouts */
     struct vec older_selectors; /* the node selectors of older NodeRollouts, as text */
