@@ -57,7 +57,7 @@ bool operator_id_is_alive(const struct operator_view *view, const char *id, int6
 
 /* Returns the liveness_name() of the id, or "Unknown" if the user cannot see the Leases. */
 const char *operator_owner_state(const struct operator_view *view, const char *id, int64_t now);
-/* Returns the name of the pod that holds the owner's Lease, or NULL. Accepts NULL. */
+/* Returns the pod that holds the owner's Lease, as HOSTNAME_NONCE, or NULL. Accepts NULL. */
 const char *owner_pod(const struct owner *owner);
 
 #endif

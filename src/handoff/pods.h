@@ -5,6 +5,10 @@
 #include "base/scan.h"
 #include "base/vec.h"
 
+/* This label is on a managed operator's pods and on all that Baton makes for it. Its value is the
+ * ManagedOperator's name. */
+#define MANAGED_LABEL "baton.dev/managed-operator"
+
 #define SIDECAR_CONTAINER "baton-sidecar"
 /* On the pods of a preview. Its value is the preview's name, with "-proxy" added on the proxy's
  * pod. */

@@ -192,6 +192,20 @@ class TestKindWhosePreferredVersionLacksAField:
         assert env.api.get(kind, "w").get("spec") == {"size": 3}
 
 
+def test_a_pod_deletes_itself_only_while_it_can_be_replaced(env, controller):
+    first, second, third = (env.api.create(PODS, env.pod("a"))["metadata"]["name"] for _ in "123")
+    as_pod = {"Impersonate-User": f"system:serviceaccount:{env.namespace}:default"}
+
+    def delete_as_pod(name):
+        env.api.call("DELETE", PODS.path(env.namespace, name), headers=as_pod)
+
+    delete_as_pod(first)
+    controller.process.stop()
+    with pytest.raises(ApiError, match="failed calling webhook"):
+        delete_as_pod(second)
+    env.api.delete(PODS, third)
+
+
 def test_settings_that_a_rollout_would_refuse_are_refused_at_once(env, controller):
     refused = env.manage("--profile=cloudnative-pg", "--waves=50%,25%,100%", "--dry-run", status=1)
 

@@ -12,6 +12,7 @@ from operators.installers import OLM_VARIABLE, Flux, Helm, Olm, manifest_of, obj
 from operators.inventory import inventory
 from operators.kuberay import KubeRay
 from operators.managed import MANAGED, Managed, install
+from operators.operator_env import is_rolled_out
 from operators.record import Record
 from operators.test_upgrade import CNPG
 
@@ -235,7 +236,11 @@ def test_pod_that_is_ready_late_or_never(new_env, operator):
 
         env.say("a restart with a pod that is Ready late")
         env.kubelet.delays_probes = True
-        env.apply(with_readiness_probe(operator.manifest(operator.old), initialDelaySeconds=12))
+        before = names(env, PODS)
+        env.apply(with_readiness_probe(operator.manifest(operator.old), initialDelaySeconds=45))
+        env.wait(lambda: set(before) & set(names(env, PODS)), "the pod with the Lease to go")
+        workload = env.operator_api.get(DEPLOYMENTS, operator.deployment)
+        assert not is_rolled_out(workload)
         env.await_deployments()
         env.kubelet.delays_probes = False
         assert managed.await_release(operator.old) == old
@@ -248,6 +253,8 @@ def test_pod_that_is_ready_late_or_never(new_env, operator):
             pods = env.pods_of(operator.old)
             return {pod["metadata"]["labels"]["baton.dev/version"] for pod in pods} - {old}
 
+        managed.await_reason("AwaitingApproval")
+        env.operator_api.delete_all(PODS, labelSelector=f"baton.dev/version={old},!baton.dev/kept")
         env.wait(lambda: not old_image_with_new_configuration(), "the old pod's replacement")
 
         env.say("helm rollback")

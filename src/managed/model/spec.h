@@ -6,9 +6,6 @@
 #include "inject/inject.h"
 #include "kube/object/health.h"
 
-/* This label is on the operator's pods and on all that Baton makes for it. Its value is the
- * ManagedOperator's name. */
-#define MANAGED_LABEL "baton.dev/managed-operator"
 /* On the objects of `baton manage`, some of which are cluster-scoped. */
 #define MANAGED_NAMESPACE_LABEL "baton.dev/managed-namespace"
 #define VERSION_LABEL "baton.dev/version" /* its value is an owner id */

@@ -79,9 +79,11 @@ size_t plan_versions(struct managed_pass *pass);
 
 /* upgrade.c */
 
-void find_needed_versions(struct managed_pass *pass);
-/* Plans the way from the current version to the target. */
-void plan_upgrade(struct managed_pass *pass);
+/* Plans the way from the current version to the target, and fills in `needed`. Returns true if the
+ * next step is start_rollout(). */
+bool plan_upgrade(struct managed_pass *pass);
+/* A rollout starts paused, and is resumed once its preview is approved. */
+void start_rollout(struct managed_pass *pass);
 /* True if the ManagedOperator has a rollout with something left to do. */
 bool has_open_rollout(const struct managed_pass *pass);
 

@@ -139,8 +139,7 @@ static void plan_running(struct managed_pass *pass)
 {
     const struct managed_view *view = pass->view;
     bool runs = view->workload && json_integer_at(view->workload, "spec.replicas");
-    bool deleting = is_terminating(pass->input->object),
-         upgradable = runs && pass->target && pass->current;
+    bool deleting = is_terminating(pass->input->object), needs_rollout = false;
     if (runs)
         plan_unreverted_pods(pass);
     if (!runs) {
@@ -158,15 +157,14 @@ static void plan_running(struct managed_pass *pass)
     } else if (!pass->current) {
         await_operator(pass);
     } else {
-        find_needed_versions(pass);
+        needs_rollout = plan_upgrade(pass);
+        plan_superseded_pods(pass);
         plan_readiness_gates(pass);
     }
     size_t others = plan_versions(pass);
     /* A step that fails stops the later ones. So the old version is started before the rollout. */
-    if (upgradable) {
-        plan_superseded_pods(pass);
-        plan_upgrade(pass);
-    }
+    if (needs_rollout)
+        start_rollout(pass);
     bool ready = same(pass->phase, "Ready");
     if (ready && pass->still_owning) {
         managed_report(pass, "Ready", "OldVersionKept", "%s, apart from those that %s still owns",

@@ -2,6 +2,7 @@
 #include "managed/plan/pass.h"
 
 #define SLOW_START (2 * MINUTE)
+#define SLOW_READINESS (30 * SECOND)
 #define STATUS_LAG (10 * SECOND)
 
 static bool is_live(const json_t *pod)
@@ -114,11 +115,15 @@ static bool predates_revert(const struct managed_pass *pass, const json_t *pod, 
            !same(label_of(pod, VERSION_LABEL), pass->current);
 }
 
-/* A StatefulSet replaces no pod while one is not Ready, not even that pod after a revert. */
+/* A StatefulSet replaces no pod while one is not Ready, not even that pod once its template is
+ * abandoned. A pod of the revision from before the update is left alone, because it could come back
+ * at that revision. */
 static bool blocks_stateful_set(const json_t *workload, const json_t *pod)
 {
     const char *wanted = json_string_at(workload, "status.updateRevision");
-    return wanted && !is_ready(pod) && !same(label_of(pod, "controller-revision-hash"), wanted) &&
+    const char *revision = label_of(pod, "controller-revision-hash");
+    return wanted && !is_ready(pod) && !same(revision, wanted) &&
+           !same(revision, json_string_at(workload, "status.currentRevision")) &&
            json_equal(json_at(workload, "status.observedGeneration"),
                       json_at(workload, "metadata.generation")) &&
            same(json_string_at(workload, "spec.updateStrategy.type"), "RollingUpdate") &&
@@ -194,30 +199,32 @@ size_t replace_pods(struct managed_pass *pass, bool with_sidecar)
     return count;
 }
 
+static bool holds_lease(const struct managed_pass *pass, const json_t *pod)
+{
+    const struct owner *owner = owner_leases_find(&pass->view->operator_view->owner_leases,
+                                                  or_empty(label_of(pod, VERSION_LABEL)));
+    return after_prefix(after_prefix(owner_pod(owner), json_text_at(pod, "metadata.name")), "_");
+}
+
 /* Only one pod of a version may write, and some operators are not Ready until they have written. A
  * Deployment would then wait for ever for the new pod, before it stops the old one. So the old pod
- * is deleted once a pod of that version, from the current ReplicaSet, is ready to take its Lease.
- * This also moves an old version off the configuration that the upgrade has changed. */
+ * is deleted if a pod of that version, from the current ReplicaSet, runs but stays unready. */
 void plan_superseded_pods(struct managed_pass *pass)
 {
     const json_t *set = current_replica_set(pass);
     size_t i, j;
     json_t *pod, *other;
     json_array_foreach (pass->view->pods, i, pod) {
-        const char *id = label_of(pod, VERSION_LABEL);
-        const struct owner *owner =
-            owner_leases_find(&pass->view->operator_view->owner_leases, or_empty(id));
-        bool superseded = false;
-        if (label_of(pod, KEPT_LABEL) ||
-            !same(owner_pod(owner), json_text_at(pod, "metadata.name")))
+        if (!set || label_of(pod, KEPT_LABEL) || is_of_replica_set(pod, set) ||
+            !holds_lease(pass, pod))
             continue;
+        int64_t due_at = 0;
         json_array_foreach (pass->view->pods, j, other)
-            superseded |= same(label_of(other, VERSION_LABEL), id) && has_started(other) &&
-                          (label_of(other, KEPT_LABEL)
-                               ? !same(id, pass->target)
-                               : set && is_of_replica_set(other, set) && !is_ready(other) &&
-                                     !is_of_replica_set(pod, set));
-        if (superseded)
+            if (is_of_replica_set(other, set) && has_started(other) && !is_ready(other) &&
+                same(label_of(other, VERSION_LABEL), label_of(pod, VERSION_LABEL)))
+                due_at = earlier(due_at, admitted_at(other) + SLOW_READINESS);
+        plan_wake_at(pass->plan, pass->input, due_at);
+        if (due_at && pass->input->wall >= due_at)
             plan_removal(pass, &kind_pod, pod, false);
     }
 }

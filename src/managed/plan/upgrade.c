@@ -14,8 +14,7 @@ static const char *rollout_message(const json_t *rollout, const char *type)
     return json_text_at(status_find_condition(json_at(rollout, "status"), type), "message");
 }
 
-/* A rollout starts paused, and is resumed once its preview is approved. */
-static void start_rollout(struct managed_pass *pass)
+void start_rollout(struct managed_pass *pass)
 {
     const struct managed_spec *spec = pass->spec;
     const json_t *old = pass->view->rollout;
@@ -158,22 +157,19 @@ static void report_failure(struct managed_pass *pass)
     managed_degrade(pass, "RolloutFailed", "%s", rollout_message(rollout, "Degraded"));
 }
 
-void find_needed_versions(struct managed_pass *pass)
-{
-    strings_add(&pass->needed, pass->current);
-    if (has_open_rollout(pass)) {
-        strings_add(&pass->needed, json_string_at(pass->view->rollout, "spec.from"));
-        strings_add(&pass->needed, json_string_at(pass->view->rollout, "spec.to"));
-    }
-}
-
-void plan_upgrade(struct managed_pass *pass)
+bool plan_upgrade(struct managed_pass *pass)
 {
     const json_t *rollout = pass->view->rollout;
     const char *from = json_string_at(rollout, "spec.from"),
                *to = json_string_at(rollout, "spec.to");
     const char *phase = json_string_at(rollout, "status.phase");
     bool open = has_open_rollout(pass), failed = rollout && !open && !same(phase, "Completed");
+    bool needs_rollout = false;
+    strings_add(&pass->needed, pass->current);
+    if (open) {
+        strings_add(&pass->needed, from);
+        strings_add(&pass->needed, to);
+    }
     pass->progressing = true;
     pass->jobs->forget_preview = true;
     if (open && same(to, pass->target)) {
@@ -200,9 +196,10 @@ void plan_upgrade(struct managed_pass *pass)
             pass->current, pass->spec->rollout_name);
     } else {
         managed_report(pass, "Upgrading", "RollingOut", "starting a rollout to %s", pass->target);
-        start_rollout(pass);
+        needs_rollout = true;
     }
     const char *old = open ? from : pass->current;
     if (!same(old, pass->target))
         check_permissions(pass, old);
+    return needs_rollout;
 }

@@ -323,8 +323,9 @@ void admission_start(struct admissions *all, struct http_request *request)
     AUTO_FREE char *namespace = xstrndup(or_empty(first.data), first.size);
     AUTO_FREE char *name = xstrndup(or_empty(second.data), second.size);
     json_auto_t *review = json_parse(request->body);
+    bool deletion = same(json_string_at(review, "request.operation"), "DELETE");
     if (!is_dns_label(namespace) || !is_dns_label(name) ||
-        !json_is_object(json_at(review, "request.object"))) {
+        !(deletion || json_is_object(json_at(review, "request.object")))) {
         http_reply_as(request, 400, "text/plain",
                       span_of("expected an AdmissionReview at " WEBHOOK_PATH "NAMESPACE/NAME\n"));
         return;
@@ -334,7 +335,10 @@ void admission_start(struct admissions *all, struct http_request *request)
         (struct admission){ all, request, .review = take(&review), .candidates = json_array() };
     vec_push(&all->running, admission);
     http_attach(request, &client, admission);
-    get(admission, &kind_managed_operator, namespace, name, on_managed);
+    if (deletion)
+        respond(admission, json_build("{s:b}", "allowed", true));
+    else
+        get(admission, &kind_managed_operator, namespace, name, on_managed);
 }
 
 void admissions_cancel(struct admissions *all)

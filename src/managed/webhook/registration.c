@@ -8,21 +8,34 @@ const struct kind kind_mutating_webhook = { "admissionregistration.k8s.io", "v1"
                                             "mutatingwebhookconfigurations",
                                             "MutatingWebhookConfiguration", false };
 
-/* The API server evaluates this itself, so no other pod waits for the webhook. The CRD allows no
- * quote in a workload's name. */
-static json_t *match_condition(const json_t *managed)
+/* Returns a CEL expression that holds if `pod` is of the workload. The CRD allows no quote in a
+ * workload's name. */
+static char *is_workload_pod(const json_t *managed, const char *pod)
 {
     const char *name = json_text_at(managed, "spec.workload.name");
     AUTO_FREE char *owner =
         same(json_string_at(managed, "spec.workload.kind"), "StatefulSet")
             ? format("o.kind == 'StatefulSet' && o.name == '%s'", name)
-            : format("o.kind == 'ReplicaSet' && has(object.metadata.labels) && "
-                     "'pod-template-hash' in object.metadata.labels && "
-                     "o.name == '%s-' + object.metadata.labels['pod-template-hash']",
-                     name);
-    return json_sprintf("has(object.metadata.ownerReferences) && "
-                        "object.metadata.ownerReferences.exists(o, %s)",
-                        owner);
+            : format("o.kind == 'ReplicaSet' && has(%s.metadata.labels) && "
+                     "'pod-template-hash' in %s.metadata.labels && "
+                     "o.name == '%s-' + %s.metadata.labels['pod-template-hash']",
+                     pod, pod, name, pod);
+    return format("has(%s.metadata.ownerReferences) && %s.metadata.ownerReferences.exists(o, %s)",
+                  pod, pod, owner);
+}
+
+/* The API server evaluates this itself, so no other pod waits for the webhook. A sidecar's deletion
+ * of its own pod goes to the webhook too, so that it fails while no replacement could be created.
+ */
+static json_t *match_condition(const json_t *managed)
+{
+    AUTO_FREE char *created = is_workload_pod(managed, "object"),
+                   *deleted = is_workload_pod(managed, "oldObject");
+    return json_sprintf(
+        "request.operation == 'CREATE' ? %s : has(oldObject.spec.serviceAccountName) && "
+        "request.userInfo.username == 'system:serviceaccount:' + request.namespace + ':' + "
+        "oldObject.spec.serviceAccountName && %s",
+        created, deleted);
 }
 
 json_t *webhook_entry(const json_t *managed, const struct webhook_endpoint *endpoint)
@@ -37,13 +50,13 @@ json_t *webhook_entry(const json_t *managed, const struct webhook_endpoint *endp
                          WEBHOOK_NAME, "path", path);
     json_object_set_new(client, "caBundle", json_string(endpoint->ca_bundle));
     return json_build(
-        "{s:o,s:o,s:[s],s:s,s:s,s:i,s:[{s:[s],s:[s],s:[s],s:[s]}],s:{s:{s:s}},s:[{s:s,s:o}]}",
+        "{s:o,s:o,s:[s],s:s,s:s,s:i,s:[{s:[s],s:[s],s:[s],s:[s,s]}],s:{s:{s:s}},s:[{s:s,s:o}]}",
         "name", json_sprintf("%s.%s.baton.dev", name, namespace), "clientConfig", client,
         "admissionReviewVersions", "v1", "sideEffects", "NoneOnDryRun", "failurePolicy", "Fail",
         "timeoutSeconds", (int)(WEBHOOK_TIMEOUT / SECOND), "rules", "apiGroups", "", "apiVersions",
-        "v1", "resources", "pods", "operations", "CREATE", "namespaceSelector", "matchLabels",
-        "kubernetes.io/metadata.name", namespace, "matchConditions", "name", "operator-pod",
-        "expression", match_condition(managed));
+        "v1", "resources", "pods", "operations", "CREATE", "DELETE", "namespaceSelector",
+        "matchLabels", "kubernetes.io/metadata.name", namespace, "matchConditions", "name",
+        "operator-pod", "expression", match_condition(managed));
 }
 
 static bool contains(const json_t *whole, const json_t *part)
