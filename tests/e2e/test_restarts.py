@@ -55,7 +55,7 @@ def sidecar_in_pod(env, name, **flags):
     spec = {"containers": [{"name": "manager", "image": "none"}]}
     uid = env.api.create(PODS, {"metadata": {"name": name}, "spec": spec})["metadata"]["uid"]
     variables = {"BATON_POD_NAME": name, "BATON_POD_UID": uid}
-    return env.sidecar("blue", env=variables, restart_interval="100ms", **flags)
+    return env.sidecar("blue", env=variables, **{"restart_interval": "100ms"} | flags)
 
 
 def test_resource_returns_only_to_a_new_process(env, sandbox, baton):
@@ -165,6 +165,42 @@ def test_no_form_of_update_takes_a_child_from_its_owner_while_misled(env):
     stored = env.api.get(CONFIG_MAPS, "data")
     assert [each["uid"] for each in stored["metadata"]["ownerReferences"]] == [owner["uid"]]
     assert stored["data"] == changed["data"]
+
+
+def test_restart_does_not_wait_for_a_parent_whose_delete_was_refused(env, sandbox):
+    env.flags["busy_when"] = ".status.phase=Retrying"
+    job = env.create("job", "blue")
+    env.api.create(env.resource, child("cluster", job))
+    env.act_as("blue")
+    green = Restartable(env, sandbox, "green")
+    env.move("job", "green")
+    for name in ("job", "cluster"):
+        green.watch.wait_for("ADDED", name)
+    green.api.patch(env.resource, "job", {"status": {"phase": "Retrying"}}, "status")
+
+    with misled():
+        green.api.delete(env.resource, "cluster")
+
+    green.finish_restart()
+
+
+def test_standby_waits_for_the_interval_after_the_other_pods_restart(env):
+    env.create("w", "blue")
+    first = sidecar_in_pod(env, "first", restart_interval="3s")
+    watches = [first.watch(env.resource)]
+    wait_for(lambda: first.metrics()["baton_sidecar_active"], "the first pod to be active")
+    second = sidecar_in_pod(env, "second", restart_interval="3s")
+    watches.append(second.watch(env.resource))
+    env.act_as("green")
+    env.move("w", "green")
+    for watch in watches:
+        watch.wait_for("DELETED", "w")
+
+    env.set_desired_owner("w", "blue")
+
+    wait_for(lambda: not env.api.list(PODS), "both pods to be deleted")
+    earlier, later = env.audit.writes(resource="pods", verb="delete")
+    assert later.received - earlier.received >= 2.9
 
 
 def test_follower_keeps_its_owner_while_misled(env, sandbox, cluster):

@@ -103,10 +103,20 @@ TEST(a_loss_is_noticed_in_any_form_of_list_after_a_crash)
     }
 }
 
+TEST(a_loss_that_was_recorded_before_a_crash_is_sent_again)
+{
+    struct item_view item = { VIEW_HIDDEN, ITEM_MODIFIED, .version = 9, .uid_hash = 1,
+                              .delivered = { 1, .withheld_version = 9, .withheld = true,
+                                             .listed = true, .missed = true,
+                                             .shown_deleted = true } };
+    assert_int_equal(decide_item(&item).event, ITEM_DELETED);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(items),
+        cmocka_unit_test(a_loss_that_was_recorded_before_a_crash_is_sent_again),
         cmocka_unit_test(a_new_resource_of_the_same_name_starts_afresh),
         cmocka_unit_test(a_loss_is_noticed_in_any_form_of_list_after_a_crash),
     };

@@ -229,12 +229,18 @@ static void restart(struct restarter *restarter)
         delete_pod(restarter);
 }
 
+static bool is_delete_refused(const struct resource *resource, const void *unused UNUSED)
+{
+    return resource->activity.delete_refused;
+}
+
+/* A refused delete for one of its parents or dependents holds a resource up too. */
 static bool has_refused_delete(const struct resource *resource)
 {
-    for (; resource; resource = resource->api.parent)
-        if (resource->activity.delete_refused)
+    for (const struct resource *parent = resource->api.parent; parent; parent = parent->api.parent)
+        if (parent->activity.delete_refused)
             return true;
-    return false;
+    return family_find(resource, is_delete_refused, NULL) != NULL;
 }
 
 static struct restart_view view_of(const struct restarter *restarter)
@@ -344,10 +350,13 @@ void restarter_report(struct restarter *restarter, json_t *report, const char *p
         restarter->reported = true;
         if (!restarter->last)
             restarter->last = json_parse(report_get(previous, "lastRestart"));
+        bool replaced = span_is(report_get(previous, "podReplaced"), "true");
+        /* A standby that takes over must not be deleted too, before the other pod is back. */
+        if (replaced)
+            restarter->last_restart_at = clock_now();
         /* The grace period applies only after a deliberate replacement. Otherwise a pod that
          * crashes at each start would never count as stopped. */
-        if (span_is(report_get(previous, "podReplaced"), "true") &&
-            !watches_any(restarter->sidecar->watches))
+        if (replaced && !watches_any(restarter->sidecar->watches))
             restarter->awaits_operator_until = clock_now() + RESTART_GRACE;
     }
     if (restarter->wanted_since) {

@@ -67,7 +67,10 @@ static struct item_decision repeat(const struct item_view *item, const struct de
         withheld = was_withheld_at(delivered, item->version, withheld);
     else if (stays && !delivered->withheld)
         withheld = false;
-    bool lost_here = item->version == delivered->withheld_since && delivered->shown_deleted;
+    /* After a crash of the sidecar, it is not known whether the DELETED arrived, so it is sent
+     * again. */
+    bool lost_here = delivered->shown_deleted &&
+                     (item->version == delivered->withheld_since || !delivered->withheld_since);
     bool was_withheld = was_withheld_at(delivered, item->version - 1, withheld && !lost_here);
     struct item_decision decision = present(item, delivered, was_withheld, withheld);
     note_misleading(item, &decision, false);
