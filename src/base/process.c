@@ -164,13 +164,14 @@ static int spawn(const struct process_options *options, int output_fd, pid_t *re
         posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 
     /* Reset the signals, or the child would inherit an ignored SIGPIPE and any blocked signal. */
-    sigset_t none, all;
+    sigset_t none, defaults;
     sigemptyset(&none);
-    sigfillset(&all);
+    (options->inherit_ignored_signals ? sigemptyset : sigfillset)(&defaults);
+    sigaddset(&defaults, SIGPIPE);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setsigdefault(&attributes, &defaults);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                               (options->own_group ? POSIX_SPAWN_SETPGROUP : 0));
 

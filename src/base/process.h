@@ -23,6 +23,9 @@ struct process_options {
     /* If true, the child gets its own process group. process_signal() then reaches the child's
      * children too, and Ctrl-C does not reach the child. */
     bool own_group;
+    /* If true, a signal that this process ignores, as under nohup, stays ignored. SIGPIPE never
+     * does. */
+    bool inherit_ignored_signals;
     /* Up to this many bytes of standard output are collected. With 0, the child inherits standard
      * output. */
     size_t output_limit;

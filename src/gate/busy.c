@@ -77,6 +77,8 @@ static bool status_moves_generation(const struct meta *meta)
     return in_main;
 }
 
+#define LAG_PREFIX "generation "
+
 static void *extract(struct span object, const struct meta *meta, const void *old UNUSED, void *arg)
 {
     const struct vec *busy_when = &((struct busy_watch_entry *)arg)->set->query->busy_when;
@@ -84,7 +86,7 @@ static void *extract(struct span object, const struct meta *meta, const void *ol
     int64_t observed = observed_generation(busy_when, object);
     if (holds || !observed || observed >= meta->generation - status_moves_generation(meta))
         return xstrdup(holds);
-    return format("generation %" PRId64 " is not reconciled yet, as its status is of %" PRId64,
+    return format(LAG_PREFIX "%" PRId64 " is not reconciled yet, as its status is of %" PRId64,
                   meta->generation, observed);
 }
 
@@ -98,7 +100,15 @@ static void on_changed(const struct cached *entry, bool gone, void *arg)
 {
     const struct busy_watch_entry *watch = arg;
     AUTO_FREE char *name = entry ? name_of(watch, entry) : NULL;
-    watch->set->changed(name, entry && !gone, watch->set->arg);
+    if (!entry) {
+        watch->set->changed(NULL, false, watch->set->arg);
+        return;
+    }
+    /* The key says so if the status only lags, because some operators never update it. */
+    AUTO_FREE char *lagging = format("%s, not reconciled", name);
+    bool lags = after_prefix(entry->data, LAG_PREFIX);
+    watch->set->changed(lags ? lagging : name, !gone, watch->set->arg);
+    watch->set->changed(lags ? name : lagging, false, watch->set->arg);
 }
 
 static int add_watch(struct busy_set *set, struct kube *kube, const struct kind *kind,

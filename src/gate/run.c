@@ -93,7 +93,9 @@ static void reopen(struct gate_runner *run, const char *key, unsigned attempts,
 
 static void run_command(struct gate_runner *run, const struct vec *command, struct error *err)
 {
-    struct process_options options = { .arguments = command, .inherit_input = true };
+    struct process_options options = { .arguments = command,
+                                       .inherit_input = true,
+                                       .inherit_ignored_signals = true };
     run->process = process_start(run->loop, &options, on_ended, run, err);
     if (!run->process)
         run->status = errno == ENOENT ? 127 : 126;

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.olm import CONDITIONS, Olm, blocks
+from harness.programs import baton_program
 from harness.resources import CRDS
 from harness.waiting import wait_for
 
@@ -50,6 +51,13 @@ def test_run_passes_a_signal_on_and_holds_until_the_command_has_ended(gate, olm,
     (tmp_path / "go").touch()
     assert process.wait() == 0
     assert olm.spec()["status"] == "True"
+
+
+def test_run_under_nohup_leaves_a_hangup_ignored(sandbox, olm):
+    env = {"KUBECONFIG": olm.kubeconfig, "OPERATOR_CONDITION_NAME": olm.name}
+    command = ("gate", "run", *QUICK, "--", "sh", "-c", "kill -HUP $$; echo alive")
+
+    assert sandbox.run(["nohup", baton_program(), *command], env).stdout == "alive\n"
 
 
 def test_run_does_not_start_without_the_echo(gate, olm, tmp_path):
@@ -182,6 +190,9 @@ def test_watch_follows_busy_resources_and_ignores_steady_ones(gate, olm, api, wi
     set_progressing(api, widgets, "w2", True)
     set_progressing(api, widgets, "w1", False)
     olm.wait_for_message("/w2 (for")
+    api.patch(widgets, "w2", {"spec": {"size": 2}})
+    set_progressing(api, widgets, "w2", False, observedGeneration=1)
+    olm.wait_for_message("/w2, not reconciled (for")
     api.delete(widgets, "w2")
     olm.wait_until_open()
     assert olm.statuses() == ["True", "False", "True"]
