@@ -272,6 +272,10 @@ static int inject_workload(struct injection injection, struct error *err)
             "the workload's name is not a valid operator name; give --operator: " DNS_LABEL_RULE);
     if (injection.owner_id == tag && check_tag(&injection, image, tag, err) < 0)
         return -1;
+    if (options->suffix && json_array_size(json_at(workload, "spec.volumeClaimTemplates")))
+        return fail(err,
+                    "a second version would start on empty volumes, because the StatefulSet has "
+                    "volumeClaimTemplates; remove those if the operator keeps no state there");
     if (options->suffix)
         add_suffix(workload, base, options->suffix);
     if (!is_label_value(object_name(workload)))

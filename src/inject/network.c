@@ -104,6 +104,23 @@ static void exempt_sidecar_from_proxy(const struct injection *injection)
         json_array_append_new(env, variable_with("NO_PROXY", ""));
 }
 
+/* Gives the sidecar the operator's variables that `value` refers to as $(NAME), before its others.
+ * Adds the names that `env` lacks to `from_sources`. */
+static void share_references(const struct injection *injection, json_t *sidecar, const char *value,
+                             struct vec *from_sources)
+{
+    for (const char *at = value; (at = strstr(at, "$(")); at += 2) {
+        AUTO_FREE char *name = xstrndup(at + 2, strcspn(at + 2, ")"));
+        const json_t *entry = entry_named(json_object_get(injection->container, "env"), name);
+        if (!entry) {
+            strings_add(from_sources, name);
+        } else if (!entry_named(json_object_get(sidecar, "env"), name)) {
+            json_array_insert_new(json_object_get(sidecar, "env"), 0, json_deep_copy(entry));
+            share_references(injection, sidecar, json_text_at(entry, "value"), from_sources);
+        }
+    }
+}
+
 static void share_variables(const struct injection *injection, json_t *sidecar)
 {
     static const char *const needed[] = { "HTTPS_PROXY",
@@ -120,10 +137,16 @@ static void share_variables(const struct injection *injection, json_t *sidecar)
             if (same(saved ? saved : name, needed[i]))
                 json_array_append_new(json_ensure_array(sidecar, "env"), json_deep_copy(entry));
     }
+    AUTO_STRINGS struct vec from_sources = { 0 };
+    for (size_t i = 0; i < COUNT(needed); i++)
+        strings_add(&from_sources, needed[i]);
+    json_auto_t *shared = json_copy(json_object_get(sidecar, "env"));
+    json_array_foreach (shared, index, entry)
+        share_references(injection, sidecar, json_text_at(entry, "value"), &from_sources);
     json_array_foreach (json_object_get(injection->container, "envFrom"), index, entry) {
         bool wanted = false;
-        for (size_t i = 0; i < COUNT(needed); i++)
-            wanted |= source_sets(injection, entry, needed[i]) != NO;
+        VEC_FOREACH (const char *, name, &from_sources)
+            wanted |= source_sets(injection, entry, name) != NO;
         if (wanted)
             json_array_append_new(json_ensure_array(sidecar, "envFrom"), json_deep_copy(entry));
     }

@@ -510,6 +510,28 @@ def test_a_proxy_is_for_the_sidecar_and_not_for_requests_to_it(inject, container
     assert inject(result.stdout).stdout == result.stdout
 
 
+def test_the_sidecar_gets_the_variables_that_its_own_refer_to(inject):
+    env = {"PORT": "3128", "ADDRESS": "proxy:$(PORT)", "OTHER": "1"}
+    env["HTTPS_PROXY"] = "http://u:$(PASSWORD)@$(ADDRESS)"
+    container = {"env": [{"name": name, "value": value} for name, value in env.items()]}
+    container["envFrom"] = [{"secretRef": {"name": "login"}}]
+
+    result = inject(stream(core("Secret", "login", data={"PASSWORD": ""}), edited(container)))
+
+    (sidecar,) = pod(result)["initContainers"]
+    assert list(variables(sidecar))[:3] == ["PORT", "ADDRESS", "HTTPS_PROXY"]
+    assert "OTHER" not in variables(sidecar)
+    assert sidecar["envFrom"] == container["envFrom"]
+    assert inject(result.stdout).stdout == result.stdout
+
+
+def test_a_second_version_is_not_started_on_empty_volumes(inject):
+    workload = yaml.safe_load(DEPLOYMENT) | {"kind": "StatefulSet"}
+    workload["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}}]
+
+    assert "volumeClaimTemplates" in inject(stream(workload), "--suffix", "b", status=1).stderr
+
+
 def test_the_sidecar_gets_no_variables_that_it_is_known_not_to_need(inject):
     container = {"envFrom": [{"secretRef": {"name": "cloud"}}]}
 
