@@ -135,6 +135,21 @@ def refusal(baton, audit):
     return refuse
 
 
+def test_version_is_not_removed_while_the_default_owner_is_down(pg, refusal):
+    pg.install("pg-green", "broken")
+    pg.lease("new")
+
+    assert "the default owner new is not running" in refusal("--owner-id=broken")
+
+
+def test_managed_operator_is_left_to_unmanage(pg, refusal):
+    (pod,) = pg.api.list(PODS)
+    labels = {"baton.dev/managed-operator": "pg"}
+    pg.api.patch(PODS, pod["metadata"]["name"], {"metadata": {"labels": labels}})
+
+    assert "use `baton unmanage`" in refusal()
+
+
 def changes(audit):
     return [w for w in audit.writes(by_baton=True) if "accessreviews" not in w.resource]
 

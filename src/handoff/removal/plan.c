@@ -36,6 +36,7 @@ struct candidate *candidate_new(enum object_role role, const struct kind *kind, 
         .name = xstrdup(meta.name),
         .uid = xstrdup(meta.uid),
         .workload_label = scan_dup(scan_get(meta.labels, WORKLOAD_LABEL)),
+        .managed = scan_get(meta.labels, MANAGED_LABEL).data != NULL,
         .version = meta.version,
         .terminating = meta.terminating,
         .has_pods = kind_same(kind, &kind_pod)

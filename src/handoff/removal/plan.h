@@ -36,7 +36,7 @@ struct candidate {
     const struct kind *kind;
     char *namespace, *name, *uid, *controller_uid, *workload_label;
     int64_t version;
-    bool terminating, has_sidecar, has_pods;
+    bool terminating, has_sidecar, has_pods, managed;
     char *operator_name, *owner_id; /* from its sidecar's arguments, or a Lease's label */
     struct vec election_leases;     /* "NAMESPACE/NAME", from those arguments */
     struct vec copied_kinds;

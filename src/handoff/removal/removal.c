@@ -156,11 +156,36 @@ static void say_plan(struct removal *removal)
                 say_deleted(removal, candidate);
 }
 
+/* A version that never started may have been applied over the workload of the one that owns all. */
+static int require_default_owner(const struct removal *removal, struct error *err)
+{
+    const char *id = removal->view.default_ownership.owner;
+    if (is_empty(id) || operator_id_is_alive(&removal->view, id, clock_now()))
+        return 0;
+    VEC_FOREACH (const struct candidate *, candidate, &removal->candidates)
+        if (candidate->stage == STAGE_WORKLOAD)
+            return fail(err,
+                        "the default owner %s is not running, so the %s %s may be all that is left "
+                        "of the operator; start %s first, as with `kubectl rollout undo`",
+                        id, candidate->kind->kind, candidate->name, id);
+    return 0;
+}
+
+/* The webhook of a managed operator would give each replacement pod the sidecar again. */
+static int require_unmanaged(const struct removal *removal, struct error *err)
+{
+    VEC_FOREACH (const struct candidate *, candidate, &removal->candidates)
+        if (candidate->managed && candidate->stage != STAGE_KEEP)
+            return fail(err, "%s is a managed operator; use `baton unmanage`", removal->view.name);
+    return 0;
+}
+
 static int remove_version(struct removal *removal, struct error *err)
 {
     size_t labelled;
     if (removal_check_owners(removal, NULL, &labelled, err) < 0 ||
-        require_stoppable(removal, err) < 0 || check_permissions(removal, err) < 0)
+        require_default_owner(removal, err) < 0 || require_stoppable(removal, err) < 0 ||
+        check_permissions(removal, err) < 0)
         return -1;
     return removal->request->dry_run ? 0 : run_stages(removal, STAGE_LEASES, err);
 }
@@ -202,7 +227,8 @@ int removal_run(struct kube *kube, const struct discovery *discovery,
     removal.view.namespace = xstrdup(request->namespace);
     removal.scope = (struct removal_scope){ &removal.view, .owner_id = request->owner_id };
     removal.deadline = request->timeout_ms ? clock_now() + request->timeout_ms : 0;
-    if (operator_use_prefix(&removal.view, NULL, err) < 0 || removal_search(&removal, err) < 0)
+    if (operator_use_prefix(&removal.view, NULL, err) < 0 || removal_search(&removal, err) < 0 ||
+        require_unmanaged(&removal, err) < 0)
         return -1;
     bool found = removal_next_stage(&removal.candidates) != STAGE_KEEP;
     if ((request->owner_id ? remove_version(&removal, err) : remove_baton(&removal, err)) < 0)
