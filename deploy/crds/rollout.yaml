@@ -452,9 +452,9 @@ spec:
                     count: {type: integer}
                     names: {type: array, items: {type: string}}
                 hadWorkloads:
-                  description: The resources of inFlight and unhealthyPeriods that had workloads under the old version.
-                  type: array
-                  items: {type: string}
+                  description: The resources of inFlight and unhealthyPeriods that had workloads under the old version, each with a hash of its spec.
+                  type: object
+                  additionalProperties: {type: integer}
                 acknowledged:
                   description: Shared or untied objects that a promotion has accepted.
                   type: array

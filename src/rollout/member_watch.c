@@ -62,7 +62,7 @@ static void *extract(struct span object, const struct meta *meta, const void *ol
         .own_why = health.health == HEALTH_HEALTHY ? NULL : xstrdup(health.why),
         /* The spec is hashed, because without a status subresource the generation also counts
          * status changes. */
-        .spec_hash = hash_more(hash_text(""), scan_get(object, "spec")),
+        .spec_hash = (uint32_t)hash_more(hash_text(""), scan_get(object, "spec")),
         .owned_since = meta->version,
     };
     AUTO_FREE char *created = scan_dup(meta->created);

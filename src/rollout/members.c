@@ -161,11 +161,11 @@ void members_restore(const struct map *members, const struct rollout_spec *spec,
 {
     bool rolling_back =
         same(json_string_at(status, "phase"), rollout_phase_name(PHASE_ROLLING_BACK));
-    size_t index;
-    json_t *key;
-    json_array_foreach (json_at(status, "hadWorkloads"), index, key) {
-        struct member *member = map_get(members, or_empty(json_string_value(key)));
-        if (!member || member->evaluated)
+    const char *key;
+    json_t *spec_hash;
+    json_object_foreach (json_at(status, "hadWorkloads"), key, spec_hash) {
+        struct member *member = map_get(members, key);
+        if (!member || member->evaluated || member->spec_hash != json_integer_value(spec_hash))
             continue;
         member->had_workloads = true;
         member->returned = rolling_back && same(member->ownership.owner, spec->from);

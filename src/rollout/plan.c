@@ -139,18 +139,18 @@ static void note_if_had_workloads(struct rollout_pass *pass, const char *key)
 {
     const struct member *member = map_get(&pass->view->members, key);
     if (member && member->had_workloads)
-        vec_push(&pass->status->had_workloads, member->key);
+        json_object_set_new(pass->status->had_workloads, key, json_integer(member->spec_hash));
 }
 
 static void record_had_workloads(struct rollout_pass *pass)
 {
     struct rollout_status *status = pass->status;
-    vec_free(&status->had_workloads);
+    json_decref(status->had_workloads);
+    status->had_workloads = json_object();
     VEC_FOREACH (const struct in_flight *, entry, &status->in_flight)
         note_if_had_workloads(pass, entry->resource);
     MAP_FOREACH (const struct unhealthy_periods *, periods, &status->unhealthy_periods)
         note_if_had_workloads(pass, periods->name);
-    strings_sort(&status->had_workloads);
 }
 
 static void plan_running(struct rollout_pass *pass)

@@ -73,7 +73,7 @@ void rollout_status_free(struct rollout_status *status)
 {
     map_free(&status->unhealthy_periods);
     vec_free(&status->acknowledged);
-    vec_free(&status->had_workloads);
+    json_decref(status->had_workloads);
     vec_free(&status->in_flight);
     vec_free_all(&status->allocations);
 }
@@ -204,7 +204,7 @@ void rollout_status_read(struct rollout_status *status, const json_t *object)
         status->unhealthy_before.names[i] =
             json_string_value(json_array_get(json_at(before, "names"), i));
     json_array_add_texts(json_at(stored, "acknowledged"), &status->acknowledged);
-    json_array_add_texts(json_at(stored, "hadWorkloads"), &status->had_workloads);
+    status->had_workloads = json_incref(json_at(stored, "hadWorkloads"));
     read_history(status, json_at(stored, "history"));
     read_in_flight(status, json_at(stored, "inFlight"));
     read_unhealthy_periods(status, json_at(stored, "unhealthyPeriods"));
@@ -304,19 +304,14 @@ static void write_counts(json_t *stored, const struct rollout_status *status)
                       (json_int_t)status->counts.other));
 }
 
-static void set_names(json_t *stored, const char *key, const struct vec *names)
-{
-    json_t *list = json_array();
-    VEC_FOREACH (const char *, name, names)
-        json_array_append_new(list, json_printable(name));
-    set_if(stored, key, names->count > 0, list);
-}
-
 static void write_lists_of_names(json_t *stored, const struct rollout_status *status)
 {
-    json_t *names = json_array();
-    set_names(stored, "acknowledged", &status->acknowledged);
-    set_names(stored, "hadWorkloads", &status->had_workloads);
+    json_t *acknowledged = json_array(), *names = json_array();
+    VEC_FOREACH (const char *, name, &status->acknowledged)
+        json_array_append_new(acknowledged, json_printable(name));
+    set_if(stored, "acknowledged", status->acknowledged.count > 0, acknowledged);
+    set_if(stored, "hadWorkloads", json_object_size(status->had_workloads) > 0,
+           json_incref(status->had_workloads));
     for (size_t i = 0; i < FIRST_NAMES && status->unhealthy_before.names[i]; i++)
         json_array_append_new(names, json_printable(status->unhealthy_before.names[i]));
     set_if(stored, "sickBefore", status->unhealthy_before.present,

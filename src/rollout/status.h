@@ -108,9 +108,9 @@ struct rollout_status {
     struct map unhealthy_periods; /* of struct unhealthy_periods, by name */
     struct vec acknowledged;      /* the names that promotions have accepted; see obstacle.h */
 
-    /* The keys of the resources in `in_flight` and `unhealthy_periods` that had workloads under the
-     * old version. */
-    struct vec had_workloads;
+    /* The resources in `in_flight` and `unhealthy_periods` that had workloads under the old
+     * version, as an object from each key to the member's spec_hash. The status owns it. */
+    json_t *had_workloads;
 
     bool has_in_flight;
     struct vec in_flight; /* of struct in_flight */

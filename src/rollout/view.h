@@ -55,7 +55,7 @@ struct member {
 
     /* What this controller process has seen of the resource. A restart loses these fields, and the
      * status holds what must survive. */
-    uint64_t spec_hash;
+    uint32_t spec_hash;
     int64_t changed_at;  /* when its spec, or the size of a workload, last changed; or 0 */
     int64_t owned_since; /* the resourceVersion at which it was first seen with its present owner */
     bool had_workloads;  /* it had workloads under the old version, with its present spec */

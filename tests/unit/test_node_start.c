@@ -165,10 +165,18 @@ TEST(a_control_plane_node_waits_for_the_static_pods_of_the_others)
     make_control_plane(&fleet, "ab");
     add_pod(&fleet, "etcd", "b", STATIC_POD);
     report_pod(&fleet, "etcd", false, 1);
+    change(&fleet, "{'spec':{'drain':{'delay':'10s'}}}");
     run_for(&fleet, MINUTE);
     assert_string_equal(reason(&fleet), "ControlPlaneUnavailable");
     assert_int_equal(fleet.most_down, 0);
     report_pod(&fleet, "etcd", true, 1);
+    run_until(&fleet, "active", "stage", "Draining");
+    report_pod(&fleet, "etcd", false, 2);
+    run_for(&fleet, 3 * SECOND);
+    report_pod(&fleet, "etcd", true, 2);
+    run_for(&fleet, 20 * SECOND);
+    assert_string_equal(first_of(&fleet, "setbacks", "reason"), "ControlPlaneUnavailable");
+    assert_int_equal(fleet.machines[0].reboots, 0);
     assert_finishes(&fleet, "a");
 }
 

@@ -278,7 +278,16 @@ void host_advance(struct node_pass *pass, struct host *host)
         host_enter(pass, host, NODE_HELD);
     } else if (!committed && host->stage && host->stage <= NODE_UPDATING &&
                should_cancel(pass, host)) {
-        host_stop(pass, host);
+        AUTO_FREE char *obstacle =
+            host->stage > NODE_PREPARING ? control_plane_obstacle(pass, host) : NULL;
+        /* A static pod that keeps crashing must not have this node drained each time that it is
+         * Ready. */
+        if (obstacle) {
+            host_set_message(host, "the control-plane node %s", obstacle);
+            host_set_back(pass, host, "ControlPlaneUnavailable", pass->spec.drain_timeout);
+        } else {
+            host_stop(pass, host);
+        }
     }
     /* Run stages until one does not end. The writes of a stage that ends are dropped, because the
      * next stage plans its own. */

@@ -118,7 +118,8 @@ json_t *change_of_entry(const struct overlay_entry *entry)
         return NULL;
     if (!entry->stored && !entry->from_manifest) {
         action = overlay_is_created(entry) ? "create" : NULL;
-        /* It may also have given up on the object, and deleted it again. */
+        /* An object that the operator created and then deleted counts too, because the operator may
+         * have given up waiting for it. */
         if (entry->current && !problem && never_becomes_ready(entry))
             problem =
                 "the operator may wait for a new pod, workload or volume claim, which a preview "

@@ -287,13 +287,14 @@ static json_t *result_of_exit(struct pod_run *run, const json_t *status, struct 
 
 /* Returns the result for an operator that still runs. A failure gets the end of its log, if the
  * user may read that. */
-static json_t *result_of_running(struct pod_run *run, const json_t *status, struct error *err)
+static json_t *result_of_running(struct pod_run *run, struct error *err)
 {
     json_t *result = ask_proxy(run, "result", err);
-    if (!json_at(result, "failure") || !status)
+    if (!json_at(result, "failure"))
         return result;
-    AUTO_FREE char *path = format("%s/log?container=%s&tailLines=50&limitBytes=65536",
-                                  run->operator_path, json_text_at(status, "name"));
+    AUTO_FREE char *path =
+        format("%s/log?container=%s&tailLines=50&limitBytes=65536", run->operator_path,
+               json_text_at(run->preview->container, "name"));
     const struct kube_reply *reply = kube_wait(
         run->preview->kube,
         &(struct kube_request){ .path = path, .accept = "*/*", .timeout_ms = 5 * SECOND });
@@ -332,7 +333,7 @@ static json_t *await_result(struct pod_run *run, struct error *err)
             return NULL;
         }
         if (done)
-            return result_of_running(run, container_in_state(pod, "running"), err);
+            return result_of_running(run, err);
         if (preview_tick(run->preview, pending ? "starting the operator" : "running the operator",
                          pending ? NULL : state, err) < 0)
             return NULL;
