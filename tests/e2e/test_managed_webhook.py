@@ -200,6 +200,9 @@ def test_a_pod_deletes_itself_only_while_it_can_be_replaced(env, controller):
         env.api.call("DELETE", PODS.path(env.namespace, name), headers=as_pod)
 
     delete_as_pod(first)
+    env.api.patch(MANAGED, "pg", {"spec": {"profile": "misspelt"}})
+    with pytest.raises(ApiError, match=r"to a replacement of this pod.*misspelt"):
+        delete_as_pod(second)
     controller.process.stop()
     with pytest.raises(ApiError, match="failed calling webhook"):
         delete_as_pod(second)

@@ -4,8 +4,16 @@ import os
 
 import pytest
 
-from harness.kubelet import is_ready
-from harness.resources import DEPLOYMENTS, PODS, REPLICA_SETS, SECRETS, SERVICES, Resource
+from harness.kubelet import Inert, is_ready
+from harness.resources import (
+    DEPLOYMENTS,
+    PODS,
+    REPLICA_SETS,
+    SECRETS,
+    SERVICES,
+    STATEFUL_SETS,
+    Resource,
+)
 from operators.cloudnative_pg import CLUSTERS
 from operators.fleet import FIRST_WAVE, Fleet
 from operators.installers import OLM_VARIABLE, Flux, Helm, Olm, manifest_of, objects_of
@@ -262,6 +270,24 @@ def test_pod_that_is_ready_late_or_never(new_env, operator):
         env.wait(old_image_with_new_configuration, "that pod to go")
         assert managed.await_release(operator.old) == old
 
+        env.say("a restart with a pod that never works")
+        env.await_deployments()
+        env.wait(lambda: len(names(env, PODS)) != 1, "the other pods to go")
+        before, fake = names(env, PODS), env.kubelet.fake
+
+        def broken_if_never_ready(pod):
+            probe = pod["spec"]["containers"][0].get("readinessProbe", {})
+            return Inert(ready=False) if probe.get("httpGet", {}).get("port") == 1 else fake(pod)
+
+        env.kubelet.fake = broken_if_never_ready
+        env.apply(with_readiness_probe(operator.manifest(operator.old), **NEVER_READY))
+        env.wait(lambda: set(before) & set(names(env, PODS)), "the pod with the Lease to go")
+        env.wait(lambda: len(names(env, PODS)) != 2, "its replacement")
+        before = names(env, PODS)
+        fleet.change("bravo")
+        fleet.settle(operator.old)
+        assert names(env, PODS) == before
+
 
 @pytest.mark.parametrize("operator", [CNPG], ids=lambda _: "flux")
 def test_flux_finds_no_drift_and_prunes_nothing(new_env, operator):
@@ -361,6 +387,14 @@ class KubeRayAsStatefulSet(KubeRay):
         return edited(KUBERAY, release, convert)
 
 
+def without_job_deletes(operator):
+    objects = objects_of(operator.manifest(operator.new))
+    for rule in (rule for each in objects for rule in each.get("rules", [])):
+        if "jobs" in rule["resources"]:
+            rule["verbs"].remove("delete")
+    return manifest_of(objects)
+
+
 @pytest.mark.parametrize("operator", [KubeRayAsStatefulSet()], ids=str)
 def test_stateful_set_whose_upgrade_takes_a_permission(new_env, operator):
     with new_env(operator) as env:
@@ -370,11 +404,7 @@ def test_stateful_set_whose_upgrade_takes_a_permission(new_env, operator):
         old = managed.await_release(operator.old)
         plain_pods = Record(env).pods_without_sidecar()
 
-        objects = objects_of(operator.manifest(operator.new))
-        for rule in (rule for each in objects for rule in each.get("rules", [])):
-            if "jobs" in rule["resources"]:
-                rule["verbs"].remove("delete")
-        env.apply(manifest_of(objects))
+        env.apply(without_job_deletes(operator))
         managed.await_reason("AwaitingApproval")
         env.wait(
             lambda: "delete jobs.batch" not in managed.status.get("lostPermissions", []),
@@ -442,13 +472,17 @@ def test_old_version_serves_when_neither_pod_nor_rollout_works(new_env, operator
         misspelt = {"spec": {"rollout": {"health": {"setle": "1s"}}}}
         env.operator_api.patch(MANAGED, operator.deployment, misspelt)
 
-        env.say("the rollout is refused")
-        env.apply(with_readiness_probe(operator.manifest(operator.new), **NEVER_READY))
+        env.say("the rollout is refused, which matters more than a lost permission")
+        env.apply(with_readiness_probe(without_job_deletes(operator), **NEVER_READY))
+        env.wait(lambda: not managed.status.get("lostPermissions"), "the lost permission")
         env.wait(lambda: "setle" not in managed.condition("Degraded")["message"], "the reason")
         fleet.change("alpha")
         fleet.settle(operator.old)
 
-        env.say("revert, while the new pod is not Ready")
+        env.say("revert, while the new pod is not Ready, although it once was")
+        status = env.operator_api.get(STATEFUL_SETS, operator.deployment)["status"]
+        completed = {"status": {"currentRevision": status["updateRevision"]}}
+        env.operator_api.patch(STATEFUL_SETS, operator.deployment, completed, "status")
         env.apply(operator.manifest(operator.old))
         env.wait(lambda: env.pods_of(operator.new), "that pod to go")
         assert managed.await_release(operator.old) == old

@@ -84,6 +84,9 @@ size_t plan_versions(struct managed_pass *pass);
 bool plan_upgrade(struct managed_pass *pass);
 /* A rollout starts paused, and is resumed once its preview is approved. */
 void start_rollout(struct managed_pass *pass);
+/* Reports a failed rollout and lost permissions. Call it last, so that a version that is down or a
+ * refused write is the reason for Degraded. */
+void report_upgrade_problems(struct managed_pass *pass);
 /* True if the ManagedOperator has a rollout with something left to do. */
 bool has_open_rollout(const struct managed_pass *pass);
 

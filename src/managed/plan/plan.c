@@ -165,6 +165,8 @@ static void plan_running(struct managed_pass *pass)
     /* A step that fails stops the later ones. So the old version is started before the rollout. */
     if (needs_rollout)
         start_rollout(pass);
+    if (runs && pass->target && pass->current)
+        report_upgrade_problems(pass);
     bool ready = same(pass->phase, "Ready");
     if (ready && pass->still_owning) {
         managed_report(pass, "Ready", "OldVersionKept", "%s, apart from those that %s still owns",

@@ -116,14 +116,16 @@ static bool predates_revert(const struct managed_pass *pass, const json_t *pod, 
 }
 
 /* A StatefulSet replaces no pod while one is not Ready, not even that pod once its template is
- * abandoned. A pod of the revision from before the update is left alone, because it could come back
- * at that revision. */
+ * abandoned. Without `rollingUpdate`, one of several pods may come back at the revision from before
+ * the update, so such a pod is left alone. */
 static bool blocks_stateful_set(const json_t *workload, const json_t *pod)
 {
     const char *wanted = json_string_at(workload, "status.updateRevision");
     const char *revision = label_of(pod, "controller-revision-hash");
-    return wanted && !is_ready(pod) && !same(revision, wanted) &&
-           !same(revision, json_string_at(workload, "status.currentRevision")) &&
+    bool may_come_back = same(revision, json_string_at(workload, "status.currentRevision")) &&
+                         !json_at(workload, "spec.updateStrategy.rollingUpdate") &&
+                         json_integer_at(workload, "spec.replicas") > 1;
+    return wanted && !is_ready(pod) && !same(revision, wanted) && !may_come_back &&
            json_equal(json_at(workload, "status.observedGeneration"),
                       json_at(workload, "metadata.generation")) &&
            same(json_string_at(workload, "spec.updateStrategy.type"), "RollingUpdate") &&
@@ -206,9 +208,22 @@ static bool holds_lease(const struct managed_pass *pass, const json_t *pod)
     return after_prefix(after_prefix(owner_pod(owner), json_text_at(pod, "metadata.name")), "_");
 }
 
+/* Returns when the pod's containers first ran, as far as its status shows that. */
+static int64_t first_ran_at(const json_t *pod)
+{
+    int64_t latest = admitted_at(pod);
+    size_t index;
+    json_t *status;
+    json_array_foreach (json_at(pod, "status.containerStatuses"), index, status)
+        if (!json_integer_at(status, "restartCount"))
+            latest = MAX(latest, status_time(json_at(status, "state.running"), "startedAt"));
+    return latest;
+}
+
 /* Only one pod of a version may write, and some operators are not Ready until they have written. A
  * Deployment would then wait for ever for the new pod, before it stops the old one. So the old pod
- * is deleted if a pod of that version, from the current ReplicaSet, runs but stays unready. */
+ * is deleted if a pod of that version, from the current ReplicaSet, runs but stays unready. The
+ * pod that replaces the deleted one is left alone, since the new pod may simply be broken. */
 void plan_superseded_pods(struct managed_pass *pass)
 {
     const json_t *set = current_replica_set(pass);
@@ -221,8 +236,9 @@ void plan_superseded_pods(struct managed_pass *pass)
         int64_t due_at = 0;
         json_array_foreach (pass->view->pods, j, other)
             if (is_of_replica_set(other, set) && has_started(other) && !is_ready(other) &&
-                same(label_of(other, VERSION_LABEL), label_of(pod, VERSION_LABEL)))
-                due_at = earlier(due_at, admitted_at(other) + SLOW_READINESS);
+                same(label_of(other, VERSION_LABEL), label_of(pod, VERSION_LABEL)) &&
+                admitted_at(pod) < admitted_at(other))
+                due_at = earlier(due_at, first_ran_at(other) + SLOW_READINESS);
         plan_wake_at(pass->plan, pass->input, due_at);
         if (due_at && pass->input->wall >= due_at)
             plan_removal(pass, &kind_pod, pod, false);

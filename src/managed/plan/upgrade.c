@@ -147,14 +147,22 @@ static void check_permissions(struct managed_pass *pass, const char *id)
 
 static void report_failure(struct managed_pass *pass)
 {
-    const json_t *rollout = pass->view->rollout;
     pass->progressing = false;
     managed_report(
         pass, "Failed", "RolloutFailed",
         "the rollout to %s failed, and %s goes on serving; revert the change in your tool, as with "
         "`helm rollback`, or try again with `baton rollout retry %s`",
         pass->target, pass->current, pass->spec->rollout_name);
-    managed_degrade(pass, "RolloutFailed", "%s", rollout_message(rollout, "Degraded"));
+}
+
+void report_upgrade_problems(struct managed_pass *pass)
+{
+    const json_t *rollout = pass->view->rollout;
+    const char *old = has_open_rollout(pass) ? json_string_at(rollout, "spec.from") : pass->current;
+    if (same(pass->reason, "RolloutFailed"))
+        managed_degrade(pass, "RolloutFailed", "%s", rollout_message(rollout, "Degraded"));
+    if (!same(old, pass->target))
+        check_permissions(pass, old);
 }
 
 bool plan_upgrade(struct managed_pass *pass)
@@ -198,8 +206,5 @@ bool plan_upgrade(struct managed_pass *pass)
         managed_report(pass, "Upgrading", "RollingOut", "starting a rollout to %s", pass->target);
         needs_rollout = true;
     }
-    const char *old = open ? from : pass->current;
-    if (!same(old, pass->target))
-        check_permissions(pass, old);
     return needs_rollout;
 }

@@ -52,9 +52,22 @@ static void respond(struct admission *admission, json_t *response)
     admission_free(admission);
 }
 
+static void allow(struct admission *admission)
+{
+    respond(admission, json_build("{s:b}", "allowed", true));
+}
+
+/* A sidecar deletes its own pod to restart the operator. */
+static bool is_deletion(const json_t *review)
+{
+    return same(json_string_at(review, "request.operation"), "DELETE");
+}
+
 static void refuse(struct admission *admission, const struct error *err)
 {
-    AUTO_FREE char *message = format("Baton cannot add its sidecar: %s", err->message);
+    AUTO_FREE char *message =
+        format("Baton cannot add its sidecar%s: %s",
+               is_deletion(admission->review) ? " to a replacement of this pod" : "", err->message);
     log_warning("%s", message);
     respond(admission, json_build("{s:b,s:{s:o}}", "allowed", false, "status", "message",
                                   json_printable(message)));
@@ -238,6 +251,10 @@ static void on_template(const struct kube_reply *reply, void *arg)
 {
     struct admission *admission = arg;
     admission->call = NULL;
+    if (is_deletion(admission->review) && (kube_ok(reply) || reply->status == 404)) {
+        allow(admission);
+        return;
+    }
     if (!kube_ok(reply)) {
         refuse_for_reply(admission, reply);
         return;
@@ -278,7 +295,7 @@ static void on_managed(const struct kube_reply *reply, void *arg)
     admission->call = NULL;
     if (reply->status == 404) {
         /* The operator is no longer managed, and its webhook is about to be removed. */
-        respond(admission, json_build("{s:b}", "allowed", true));
+        allow(admission);
         return;
     }
     if (!kube_ok(reply)) {
@@ -286,10 +303,11 @@ static void on_managed(const struct kube_reply *reply, void *arg)
         return;
     }
     admission->managed = json_parse(reply->body);
-    const json_t *metadata = json_at(admission->review, "request.object.metadata");
-    const json_t *labels = json_at(metadata, "labels");
+    const json_t *pod = json_at(
+        admission->review, is_deletion(admission->review) ? "request.oldObject" : "request.object");
+    const json_t *labels = json_at(pod, "metadata.labels");
     if (managed_is_released(admission->managed)) {
-        respond(admission, json_build("{s:b}", "allowed", true));
+        allow(admission);
     } else if (managed_spec_read(spec, admission->managed, &err) < 0) {
         refuse(admission, &err);
     } else if (spec->workload_kind == &kind_deployment) {
@@ -323,9 +341,8 @@ void admission_start(struct admissions *all, struct http_request *request)
     AUTO_FREE char *namespace = xstrndup(or_empty(first.data), first.size);
     AUTO_FREE char *name = xstrndup(or_empty(second.data), second.size);
     json_auto_t *review = json_parse(request->body);
-    bool deletion = same(json_string_at(review, "request.operation"), "DELETE");
     if (!is_dns_label(namespace) || !is_dns_label(name) ||
-        !(deletion || json_is_object(json_at(review, "request.object")))) {
+        !(is_deletion(review) || json_is_object(json_at(review, "request.object")))) {
         http_reply_as(request, 400, "text/plain",
                       span_of("expected an AdmissionReview at " WEBHOOK_PATH "NAMESPACE/NAME\n"));
         return;
@@ -335,10 +352,7 @@ void admission_start(struct admissions *all, struct http_request *request)
         (struct admission){ all, request, .review = take(&review), .candidates = json_array() };
     vec_push(&all->running, admission);
     http_attach(request, &client, admission);
-    if (deletion)
-        respond(admission, json_build("{s:b}", "allowed", true));
-    else
-        get(admission, &kind_managed_operator, namespace, name, on_managed);
+    get(admission, &kind_managed_operator, namespace, name, on_managed);
 }
 
 void admissions_cancel(struct admissions *all)
