@@ -104,20 +104,15 @@ static void exempt_sidecar_from_proxy(const struct injection *injection)
         json_array_append_new(env, variable_with("NO_PROXY", ""));
 }
 
-/* Gives the sidecar the operator's variables that `value` refers to as $(NAME), before its others.
- * Adds the names that `env` lacks to `from_sources`. */
-static void share_references(const struct injection *injection, json_t *sidecar, const char *value,
-                             struct vec *from_sources)
+/* Adds the names that `value` refers to as $(NAME), directly or through the variables of `env`. */
+static void find_references(const json_t *env, const char *value, struct vec *names)
 {
     for (const char *at = value; (at = strstr(at, "$(")); at += 2) {
         AUTO_FREE char *name = xstrndup(at + 2, strcspn(at + 2, ")"));
-        const json_t *entry = entry_named(json_object_get(injection->container, "env"), name);
-        if (!entry) {
-            strings_add(from_sources, name);
-        } else if (!entry_named(json_object_get(sidecar, "env"), name)) {
-            json_array_insert_new(json_object_get(sidecar, "env"), 0, json_deep_copy(entry));
-            share_references(injection, sidecar, json_text_at(entry, "value"), from_sources);
-        }
+        if (strings_have(names, name))
+            continue;
+        strings_add(names, name);
+        find_references(env, json_text_at(entry_named(env, name), "value"), names);
     }
 }
 
@@ -129,23 +124,27 @@ static void share_variables(const struct injection *injection, json_t *sidecar)
                                           "no_proxy",
                                           "KUBERNETES_SERVICE_HOST",
                                           "KUBERNETES_SERVICE_PORT" };
+    const json_t *env = json_object_get(injection->container, "env");
+    AUTO_STRINGS struct vec names = { 0 };
+    for (size_t i = 0; i < COUNT(needed); i++)
+        strings_add(&names, needed[i]);
     size_t index;
     json_t *entry;
-    json_array_foreach (json_object_get(injection->container, "env"), index, entry) {
+    json_array_foreach (env, index, entry) {
         const char *name = json_text_at(entry, "name"), *saved = after_prefix(name, SAVED);
         for (size_t i = 0; i < COUNT(needed); i++)
-            if (same(saved ? saved : name, needed[i]))
-                json_array_append_new(json_ensure_array(sidecar, "env"), json_deep_copy(entry));
+            if (same(saved ? saved : name, needed[i])) {
+                strings_add(&names, name);
+                find_references(env, json_text_at(entry, "value"), &names);
+            }
     }
-    AUTO_STRINGS struct vec from_sources = { 0 };
-    for (size_t i = 0; i < COUNT(needed); i++)
-        strings_add(&from_sources, needed[i]);
-    json_auto_t *shared = json_copy(json_object_get(sidecar, "env"));
-    json_array_foreach (shared, index, entry)
-        share_references(injection, sidecar, json_text_at(entry, "value"), &from_sources);
+    /* The order is kept, because a variable can refer only to an earlier one. */
+    json_array_foreach (env, index, entry)
+        if (strings_have(&names, json_text_at(entry, "name")))
+            json_array_append_new(json_ensure_array(sidecar, "env"), json_deep_copy(entry));
     json_array_foreach (json_object_get(injection->container, "envFrom"), index, entry) {
         bool wanted = false;
-        VEC_FOREACH (const char *, name, &from_sources)
+        VEC_FOREACH (const char *, name, &names)
             wanted |= source_sets(injection, entry, name) != NO;
         if (wanted)
             json_array_append_new(json_ensure_array(sidecar, "envFrom"), json_deep_copy(entry));

@@ -525,6 +525,15 @@ def test_the_sidecar_gets_the_variables_that_its_own_refer_to(inject):
     assert inject(result.stdout).stdout == result.stdout
 
 
+def test_the_sidecars_variables_keep_their_order(inject):
+    env = {"HOST": "x", "EXTRA": "$(HOST),y", "HTTPS_PROXY": "$(HOST):1", "NO_PROXY": "$(EXTRA)"}
+    container = {"env": [{"name": name, "value": value} for name, value in env.items()]}
+
+    (sidecar,) = pod(inject(stream(edited(container))))["initContainers"]
+
+    assert list(variables(sidecar))[:4] == list(env)
+
+
 def test_a_second_version_is_not_started_on_empty_volumes(inject):
     workload = yaml.safe_load(DEPLOYMENT) | {"kind": "StatefulSet"}
     workload["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}}]
