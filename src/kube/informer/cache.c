@@ -68,12 +68,14 @@ static void on_object(struct span object, bool gone, void *arg)
     AUTO_FREE char *key = object_key(meta.namespace, meta.name);
     struct cached *old = map_get(&cache->entries, key);
     bool stale = old && (gone ? meta.version < old->version : meta.version <= old->version);
-    if (stale && !relist_overrules(&cache->relist, old->received_at))
-        return;
-    if (!gone)
+    bool applies = !stale || relist_overrules(&cache->relist, old->received_at);
+    if (applies && !gone)
         store(cache, key, object, &meta);
-    else if (old)
+    else if (applies && old)
         drop(cache, old);
+    struct cached *entry = cache->relist.pending ? map_get(&cache->entries, key) : NULL;
+    if (entry)
+        entry->listed = true;
 }
 
 void cache_write_through(struct cache *cache, struct span object)
@@ -122,11 +124,18 @@ static void on_list_begin(void *arg)
 static void on_list_end(void *arg)
 {
     struct cache *cache = arg;
-    MAP_FOREACH (struct cached *, entry, &cache->entries)
-        if (relist_omitted(&cache->relist, entry->received_at))
+    /* The list stays pending while the handler is told of the deletions. */
+    struct relist ended = cache->relist;
+    relist_end(&ended, cache->watch);
+    MAP_FOREACH (struct cached *, entry, &cache->entries) {
+        bool listed = entry->listed;
+        entry->listed = false;
+        if (relist_omitted(&ended, entry->received_at, entry->version, listed))
             drop(cache, entry);
+    }
     cache->listed = true;
-    relist_end(&cache->relist);
+    cache->relist = ended;
+    cache->problem.message[0] = '\0';
     cache->handler.changed(NULL, false, cache->arg);
 }
 
@@ -140,6 +149,7 @@ static void on_failed(const struct error *err, void *arg)
 static void on_resumed(void *arg)
 {
     struct cache *cache = arg;
+    cache->problem.message[0] = '\0';
     cache->handler.changed(NULL, false, cache->arg);
 }
 
@@ -193,7 +203,9 @@ void cache_observed_free(struct cache *cache, const struct cache_observer *obser
 
 bool cache_listed(const struct cache *cache)
 {
-    return cache->listed && !cache->relist.pending;
+    /* A watch whose position has expired has lost events, and reports no failure. */
+    bool expired = !watch_current(cache->watch) && !cache->problem.message[0];
+    return cache->listed && !cache->relist.pending && !expired;
 }
 
 int64_t cache_read_at(const struct cache *cache)

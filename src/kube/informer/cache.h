@@ -13,8 +13,9 @@ struct cached {
     const char *namespace, *name, *uid;
     int64_t version;
     void *data;
-    int64_t received_at; /* This is the entry's stamp for relist.h. */
-    char key[];          /* The key has the form that object_key() returns. */
+    int64_t received_at; /* This and `listed` are for relist.h. */
+    bool listed;
+    char key[]; /* The key has the form that object_key() returns. */
 };
 
 struct cache_handler {

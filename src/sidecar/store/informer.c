@@ -69,6 +69,7 @@ static void on_object(struct span object, bool gone, void *arg)
         return;
     bool overrules = relist_overrules(&watch->relist, resource->api.observed_at);
     resource->api.observed_at = now;
+    resource->api.listed = watch->relist.pending;
     if (gone && (meta.version >= resource->api.version || same(resource->api.uid, meta.uid)))
         store_record_deleted(store, resource, object, &meta, now);
     else if (!gone && (overrules || store_is_newer(resource, &meta)))
@@ -83,9 +84,12 @@ static void on_list_begin(void *arg)
 
 static void drop_if_unlisted(const struct namespace_watch *watch, struct resource *resource)
 {
-    if (resource && resource->kind == watch->of->managed && covers(watch, resource->namespace) &&
-        relist_omitted(&watch->relist, resource->api.observed_at) &&
-        resource->api.presence != PRESENCE_GONE)
+    if (!resource || resource->kind != watch->of->managed || !covers(watch, resource->namespace))
+        return;
+    struct stored *api = &resource->api;
+    bool omitted = relist_omitted(&watch->relist, api->observed_at, api->version, api->listed);
+    api->listed = false;
+    if (omitted && api->presence != PRESENCE_GONE)
         store_mark_deleted(watch->of->informer->store, resource, clock_now());
 }
 
@@ -109,7 +113,7 @@ static void on_list_end(void *arg)
 {
     struct namespace_watch *watch = arg;
     struct informer *informer = watch->of->informer;
-    relist_end(&watch->relist);
+    relist_end(&watch->relist, watch->watch);
     drop_unlisted(watch);
     if (!is_listing(watch->of))
         watch->of->state = KIND_LISTED;

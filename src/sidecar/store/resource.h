@@ -33,6 +33,7 @@ struct stored {
     int64_t owner_changed_at, observed_at;
     enum presence presence;
     bool terminating, has_owners;
+    bool listed;     /* see relist_omitted() */
     bool controlled; /* `parent` comes from a controller ownerReference */
     /* True if the stored object itself has the profile's pause mark, which the sidecar did not
      * add. */
