@@ -100,7 +100,9 @@ struct period_decision unhealthy_periods_track(struct rollout_pass *pass, const 
     }
     /* Time during which no controller was watching does not count as unhealthy. */
     int64_t counted_from = MAX(MAX(since, soak_began), pass->view->known_since);
-    int64_t total = periods->ended_ms.value + (since ? wall - counted_from : 0);
+    /* Nor does the time by which a slow write has delayed the pass that sees a recovery. */
+    int64_t until = why ? wall : MAX(earlier(pass->input->changed_at, wall), counted_from);
+    int64_t total = periods->ended_ms.value + (since ? until - counted_from : 0);
     if (why) {
         int64_t longest = soak_began ? pass->spec->tolerance : pass->spec->timeout;
         char shortened[240];

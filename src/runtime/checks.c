@@ -5,6 +5,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "kube/discovery/openapi.h"
+#include "kube/object/expression.h"
 #include "kube/object/health.h"
 #include "runtime/fetch.h"
 #include "runtime/prometheus.h"
@@ -128,6 +129,16 @@ static void on_secret(const struct kube_reply *reply, void *arg)
     conclude(check, CHECK_UNKNOWN, &why);
 }
 
+static bool reads_status(const struct vec *expressions)
+{
+    struct expression expression;
+    VEC_FOREACH (const char *, text, expressions)
+        if (expression_parse(text, &expression) &&
+            (!expression.by_field || after_prefix(expression.subject, ".status.")))
+            return true;
+    return false;
+}
+
 static void on_resource(const struct kube_reply *reply, void *arg)
 {
     struct check *check = arg;
@@ -138,6 +149,12 @@ static void on_resource(const struct kube_reply *reply, void *arg)
         kube_explain(reply, &why);
         if (reply->status == 403)
             error_wrap(&why, "the controller needs a role with get on %s", check->kind->plural);
+        conclude(check, CHECK_UNKNOWN, &why);
+        return;
+    }
+    /* An expression with != would hold for a resource that was just created or restored. */
+    if (reads_status(&check->rules.healthy) && !scan_get(reply->body, "status").data) {
+        error_set(&why, "%s has no status yet", json_text_at(check->resource, "name"));
         conclude(check, CHECK_UNKNOWN, &why);
         return;
     }

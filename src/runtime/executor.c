@@ -23,6 +23,7 @@ struct executor {
     struct queue *queue;
     struct map tasks;
     void *state;
+    int64_t not_before; /* no object is planned until then */
 };
 
 struct task {
@@ -32,7 +33,7 @@ struct task {
     /* The caches that are updated from the replies to this task's writes. */
     struct vec write_through;
     struct map failures;
-    int64_t not_before;
+    int64_t not_before, changed_at;
     bool awaits_gate;
 
     /* The pass that is running. */
@@ -87,8 +88,10 @@ void task_wake(struct task *task)
     queue_add(task->executor->queue, task->key);
 }
 
-static void wake(void *task)
+static void wake(void *arg)
 {
+    struct task *task = arg;
+    task->changed_at = earlier(task->changed_at, clock_wall());
     task_wake(task);
 }
 
@@ -139,9 +142,11 @@ static void end_request(struct request *request, bool outcome_unknown)
     struct task *task = request->task;
     struct leadership *leadership = task->executor->leadership;
     /* A write of unknown outcome may still land. No plan may be made until it can no longer do
-     * so. */
+     * so. If it is a status that reserves something, that holds for the other objects too. */
     if (outcome_unknown)
         task->not_before = leadership->unsettled_until = clock_now() + leadership->write_timeout;
+    if (outcome_unknown && !request->step && !task->plan.reserves_nothing)
+        task->executor->not_before = task->not_before;
     leadership->writes--;
     leadership->changed(leadership->arg);
     vec_remove(&task->requests, request);
@@ -331,7 +336,11 @@ static void pass_gate(struct task *task, const struct pass *pass)
 
 static void run_pass(struct task *task, const struct cached *entry)
 {
-    struct pass pass = { .failures = &task->failures, .now = clock_now(), .wall = clock_wall() };
+    struct pass pass = { .failures = &task->failures,
+                         .now = clock_now(),
+                         .wall = clock_wall(),
+                         .changed_at = task->changed_at };
+    task->changed_at = 0;
     MAP_FOREACH (const struct failure *, failure, &task->failures)
         if (pass.now > failure->retry_at + FAILURE_MEMORY)
             forget_failure(task, failure->name);
@@ -399,8 +408,9 @@ static void work(const char *key, void *arg)
         map_put(&executor->tasks, task->key, task);
         executor->leadership->changed(executor->leadership->arg);
     }
-    if (clock_now() < task->not_before)
-        queue_done(executor->queue, key, task->not_before);
+    int64_t not_before = MAX(task->not_before, executor->not_before);
+    if (clock_now() < not_before)
+        queue_done(executor->queue, key, not_before);
     else
         run_pass(task, entry);
 }

@@ -55,6 +55,9 @@ struct pass {
     const json_t *object;
     const struct map *failures; /* by step name; may be NULL */
     int64_t now, wall;          /* the monotonic clock, and milliseconds since 1970 */
+    /* By `wall`, when the first change since the last pass arrived, or 0. A slow write can delay a
+     * pass long after that. */
+    int64_t changed_at;
 };
 
 /* Adds a step, which takes over `body` (may be NULL). A step that depends on a read must carry a

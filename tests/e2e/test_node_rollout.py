@@ -507,6 +507,29 @@ def test_two_rollouts_never_take_two_control_plane_nodes(pool):
     checker.assert_updated("bc", 1)
 
 
+def test_no_rollout_goes_on_while_anothers_reservation_may_still_land(pool, sandbox, cluster):
+    gateway, writes = Gateway(sandbox, cluster), []
+
+    def answer(exchange):
+        seen = exchange.seen
+        if "/noderollouts/" in seen.path and seen.path.endswith("/status"):
+            writes.append(seen)
+        if writes and writes[0] is seen:
+            exchange.reply(504, {"kind": "Status", "code": 504, "reason": "Timeout"})
+        else:
+            exchange.forward(**{"Impersonate-User": pool.plane.installation.user})
+
+    gateway.answer = answer
+    pool.kubelet.variables["controller"] = {"KUBERNETES_SERVICE_PORT": str(gateway.port)}
+    populate(pool, "b")
+
+    pool.start("first", paused=True)
+    pool.start("second", paused=True)
+
+    wait_for(lambda: writes[1:], "the next status write")
+    assert writes[1].time - writes[0].time >= float(writes[0].query["timeout"].removesuffix("s"))
+
+
 def test_senseless_specs_are_refused(plane):
     api, night = plane.cluster.api, {"start": "22:00", "end": "04:00"}
 

@@ -205,6 +205,9 @@ def test_another_resource_must_be_healthy(sandbox, cluster, fleet, names):
 
     other.create(fleet.resource, {"metadata": pinned})
     sandbox.callback(other.delete, fleet.resource, "main")
+    rollout.change(checks=naming(f"{fleet.resource}/main", ".status.health!=ERROR"))
+    rollout.wait_for_reason("CheckUnavailable", "has no status yet")
+    rollout.change(checks=naming(f"{fleet.resource}/main", ".status.health=OK"))
     report("WARN")
     rollout.wait_for_reason("CheckFailing", ".status.health is WARN")
     report("OK")

@@ -318,8 +318,9 @@ static inline void decide(struct fleet *fleet, struct plan *plan)
         window_is_open_at(window, fleet->wall, &view.window_open, &(struct error){ 0 }), 0);
     view.checks = fleet->checks;
 
-    plan_nodes(&(struct pass){ fleet->object, &fleet->failures, fleet->wall, fleet->wall }, &view,
-               plan);
+    plan_nodes(
+        &(struct pass){ fleet->object, &fleet->failures, .now = fleet->wall, .wall = fleet->wall },
+        &view, plan);
     release_all(&nodes, &node_reader);
     release_all(&updates, &node_update_reader);
     release_all(&controller_pods, &controller_pod_reader);

@@ -156,7 +156,8 @@ static void decide(struct world *world, struct plan *plan)
             vec_push(&view.members, &world->seen.members[component]);
 
     AUTO(hosted_jobs_free) struct hosted_jobs jobs = { 0 };
-    plan_hosted(&(struct pass){ world->cluster, NULL, world->now, world->now }, &view, &jobs, plan);
+    plan_hosted(&(struct pass){ world->cluster, .now = world->now, .wall = world->now }, &view,
+                &jobs, plan);
     map_free(&dry_run_results);
     vec_free(&view.members);
     vec_free_all(&world->dry_runs);

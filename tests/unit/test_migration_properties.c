@@ -148,8 +148,8 @@ static void decide(struct world *world, struct plan *plan)
     struct migration_spec spec;
     struct migration_jobs jobs = { 0 };
     migration_spec_read(&spec, world->migration);
-    plan_migration(&(struct pass){ world->migration, NULL, world->now, world->now }, &spec, &view,
-                   plan, &jobs);
+    plan_migration(&(struct pass){ world->migration, .now = world->now, .wall = world->now }, &spec,
+                   &view, plan, &jobs);
     VEC_FOREACH (const struct cached *, original, &jobs.copy_checks)
         world->studied[*original->key - '0'] = !fault(world, 3);
     if (jobs.read_live && !fault(world, 2)) {

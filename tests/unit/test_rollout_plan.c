@@ -19,7 +19,7 @@ struct fleet {
     struct rollout_view view;
     struct working_set set;
     json_t *set_spec; /* the spec that the set was made for */
-    int64_t wall;
+    int64_t wall, changed_at;
     enum health under_green;
     bool green_runs, green_is_shown, view_lags;
     unsigned chance;             /* of which writes are lost, and which moves lag */
@@ -176,8 +176,8 @@ static void assert_same_from_working_set(struct fleet *fleet, const struct rollo
     } while (!working_set_reduce(set, spec, &listed, &view));
 
     AUTO(plan_free) struct plan plan = { 0 };
-    plan_rollout(&(struct pass){ fleet->object, NULL, fleet->wall, fleet->wall }, spec, &view, NULL,
-                 &plan);
+    plan_rollout(&(struct pass){ fleet->object, NULL, fleet->wall, fleet->wall, fleet->changed_at },
+                 spec, &view, NULL, &plan);
     map_free(&view.members);
     assert_true(json_equal(plan.status, expected->status));
     assert_int_equal(plan.steps.count, expected->steps.count);
@@ -195,8 +195,8 @@ static bool pass_once(struct fleet *fleet)
         for (size_t i = 0; i < SIZE; i++)
             catch_up(fleet, i);
     rollout_spec_read(&spec, fleet->object);
-    plan_rollout(&(struct pass){ fleet->object, NULL, fleet->wall, fleet->wall }, &spec,
-                 &fleet->view, NULL, &plan);
+    plan_rollout(&(struct pass){ fleet->object, NULL, fleet->wall, fleet->wall, fleet->changed_at },
+                 &spec, &fleet->view, NULL, &plan);
     assert_same_from_working_set(fleet, &spec, &plan);
     bool wrote =
         plan.steps.count || !json_equal(plan.status, json_object_get(fleet->object, "status"));
@@ -363,6 +363,20 @@ TEST(time_without_a_controller_is_not_held_against_a_healthy_resource)
     run_for(&fleet, 3 * SECOND);
     fleet.members[0].shown = fleet.green_is_shown = true;
     assert_string_equal(run_for(&fleet, 3 * MINUTE), "Completed");
+}
+
+TEST(a_pass_that_comes_late_does_not_lengthen_a_blip)
+{
+    FLEET(fleet);
+    start_soak(&fleet, "2m");
+    fleet.members[0].health = HEALTH_UNHEALTHY;
+    run_for(&fleet, 12 * SECOND);
+    fleet.members[0].health = HEALTH_HEALTHY;
+    fleet.changed_at = fleet.wall;
+    fleet.wall += 20 * SECOND;
+    run_for(&fleet, SECOND);
+    fleet.changed_at = 0;
+    assert_string_equal(run_for(&fleet, 10 * MINUTE), "Completed");
 }
 
 TEST(a_soak_does_not_pass_on_time_without_a_controller)
@@ -591,6 +605,7 @@ int main(void)
         cmocka_unit_test(a_rolling_restart_has_not_settled_between_two_pods),
         cmocka_unit_test(a_restart_that_never_comes_fails_the_rollout),
         cmocka_unit_test(time_without_a_controller_is_not_held_against_a_healthy_resource),
+        cmocka_unit_test(a_pass_that_comes_late_does_not_lengthen_a_blip),
         cmocka_unit_test(a_soak_does_not_pass_on_time_without_a_controller),
         cmocka_unit_test(a_blip_or_a_change_that_a_new_controller_finds_is_no_failure),
         cmocka_unit_test(a_resource_that_goes_down_as_it_moves_after_the_last_wave_keeps_its_slot),
