@@ -17,7 +17,7 @@ from harness.sandbox import Sandbox
 from harness.sidecar import TEST_TIMINGS
 
 BARE = "three bare patches each"
-SMALLER = "a tenth as many"
+SMALLER = "Baton with a tenth as many resources"
 
 
 @dataclass

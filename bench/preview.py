@@ -70,9 +70,14 @@ def run(bench: Bench) -> list[Figure]:
     count = bench.count(5_000)
     duration = Figure(f"Previewing {count:,}", "s", "the operator's real reconcile", 1.5)
     memory = Figure(f"Memory, previewing {count:,}", "MiB", "the operator itself", None)
-    time_growth = Figure(f"Time per resource, previewing {count:,}", "ms", "a tenth as many", 1)
+    time_growth = Figure(
+        f"Time per resource, previewing {count:,}", "ms", "Baton with a tenth as many resources", 1
+    )
     memory_growth = Figure(
-        f"Memory per resource, previewing {count:,}", "KiB", "a tenth as many", 1
+        f"Memory per resource, previewing {count:,}",
+        "KiB",
+        "Baton with a tenth as many resources",
+        1,
     )
     for _ in range(bench.rounds):
         few = max(1, count // 10)

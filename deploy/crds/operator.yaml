@@ -96,7 +96,8 @@ spec:
                 approval:
                   description: >-
                     When a rollout waits to be resumed: never (Automatic), always (Manual), or if the
-                    preview finds or cannot rule out a restart or a delete (OnDisruption).
+                    preview finds or cannot rule out a restart, a delete or a rejected write
+                    (OnDisruption).
                   type: string
                   enum: [Automatic, Manual, OnDisruption]
                   default: Automatic

@@ -17,7 +17,7 @@ struct span scan_value(struct span text);
 
 /* Walks an object's members or an array's elements:
  *     for (struct scan it = scan_object(value); scan_next(&it);) ... it.key, it.value ...
- * Any other value has none. */
+ * For any other value, the loop runs zero times. */
 struct scan {
     struct span key; /* The key includes its quotes, and is absent in an array. */
     struct span value;

@@ -50,7 +50,8 @@ struct baton_gate {
     pthread_t thread;
     int wakeup_fd; /* an eventfd that wakes the thread; -1 without OLM */
 
-    pthread_mutex_t mutex; /* protects this group of fields, and every waiter and work */
+    /* Protects the fields down to the next blank line, and every struct waiter and struct work. */
+    pthread_mutex_t mutex;
     pthread_cond_t progress;
     void *work; /* a tsearch() tree of struct work */
     struct work *changed;

@@ -146,7 +146,9 @@ static int delete_lease(struct kube *kube, const char *name, int64_t version, st
     if (kube_ok(reply) || reply->status == 404)
         return 0;
     if (reply->status == 409)
-        return fail(err, "the Lease %s is in use again; stop the operator, and clear once more",
+        return fail(err,
+                    "the Lease %s is in use again; stop the operator, and run `baton handoff "
+                    "--clear` again",
                     name);
     kube_explain(reply, err);
     return fail_in(err, "cannot delete the Lease %s", name);

@@ -45,8 +45,8 @@ struct member {
     char *revision;   /* "UID:GENERATION", as in spec.unchanged */
     char *window;     /* its WINDOW_ANNOTATION, or NULL */
     char *parent_key; /* the key of the parent that it moves with, if that exists; or NULL */
-    /* True for a dependent kind, which has no waves. Such a member is in a view only if its parent
-     * is missing. */
+    /* True if its kind moves with a parent resource, and is not counted in waves. A view has such a
+     * resource only if its parent is missing. */
     bool follower;
     bool pinned, terminating;
     enum health own_health;

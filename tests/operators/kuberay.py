@@ -1,4 +1,4 @@
-"""KubeRay, for which Baton has no profile. Its pods only look ready."""
+"""KubeRay, with the profile that `--observe` writes. Its pods only look ready."""
 
 from harness.kubelet import is_ready
 from harness.resources import PODS, Resource

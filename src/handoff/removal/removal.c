@@ -42,8 +42,8 @@ static char *label_patch(const struct removal *removal, const struct candidate *
         json_build("{s:s,s:{s:s}}", "uid", lease->uid, "labels", WORKLOAD_LABEL, workload), 0);
 }
 
-/* Deletes or labels one object. An object that has changed since it was listed is left for the next
- * search. */
+/* Deletes the object, or labels it if its stage is STAGE_LABEL. If it has changed since it was
+ * listed, nothing is done, and the next list finds it again. */
 static int act_on(struct removal *removal, const struct candidate *candidate, struct error *err)
 {
     bool label = candidate->stage == STAGE_LABEL;

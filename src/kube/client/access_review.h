@@ -15,7 +15,7 @@ bool access_denied(struct kube *kube, const char *verb, const struct kind *kind,
 int access_check(struct kube *kube, const char *verbs, const struct kind *kind,
                  const char *namespace, const char *name, struct error *err);
 
-/* A daemon must not run the loop, so it sends the review itself. It POSTs the body from
+/* The functions above block, so a daemon cannot call them. It POSTs the body from
  * access_review() to this path, frees the body, and passes the reply to access_review_denies(). */
 #define ACCESS_REVIEW_PATH "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 char *access_review(const char *verb, const struct kind *kind, const char *namespace,

@@ -70,7 +70,8 @@ struct host {
     bool changed;
     bool pods_accepted; /* A user has accepted the node although daemon pods are not Ready. */
     char boot_id[129];  /* the Node's boot ID when its drain ended */
-    /* When the node's last evicted pod was gone. Set only if the wait for volumes is timed. */
+    /* When the node's last evicted pod was gone. Set only if pods that stay have volume claims, so
+     * that Baton can only wait a fixed time for volumes to detach. */
     int64_t emptied_at;
 
     /* These fields are computed again in each pass. */

@@ -44,7 +44,7 @@ static const struct flag wait_flags[] = {
 static const struct flag manage_flags[] = {
     { "approval", 0, FLAG_CHOICE, AT(approval), "Automatic|Manual|OnDisruption",
       "When a rollout waits for `baton rollout resume`: never (the default), always, or if the "
-      "preview finds restarts or deletes" },
+      "preview finds or cannot rule out a restart, a delete or a rejected write" },
     { "no-preview", 0, FLAG_BOOL, AT(no_preview), NULL, "Do not preview new versions" },
     { "container", 0, FLAG_STRING, AT(container), "NAME",
       "The operator's container, if there are several" },
