@@ -2,6 +2,8 @@
  * owner id, injects the sidecar, and warns of what the user must still do. */
 #include "inject/injection.h"
 
+#include <regex.h>
+
 #include "base/text.h"
 #include "kube/object/names.h"
 
@@ -178,12 +180,32 @@ static void add_suffix(json_t *workload, const char *base, const char *suffix)
                SUFFIX_LABEL, suffix);
 }
 
-static bool has_flag(const json_t *container, const char *flag)
+/* Returns the container's command and arguments as JSON text, which the caller frees. */
+static char *command_line(const json_t *container)
 {
     json_auto_t *words = json_build("[O?,O?]", json_object_get(container, "command"),
                                     json_object_get(container, "args"));
-    AUTO_FREE char *text = json_text(words), *off = format("%s=false", flag);
-    return strstr(text, flag) && !strstr(text, off);
+    return json_text(words);
+}
+
+/* Operators spell this flag in many ways, such as --enable-leader-election. */
+static bool has_election_flag(const json_t *container)
+{
+    AUTO_FREE char *text = command_line(container);
+    return strstr(text, "leader-elect") && !strstr(text, "leader-elect=false");
+}
+
+/* It also finds the flag inside a shell's script, but not a longer flag that contains its name. */
+static bool has_kubeconfig_flag(const json_t *container)
+{
+    AUTO_FREE char *text = command_line(container);
+    regex_t flag;
+    must(regcomp(&flag, "([\" ]|\\\\[nt])--?kubeconfig([\" ]|=[^\" ])", REG_EXTENDED | REG_NOSUB)
+             ? NULL
+             : &flag);
+    bool found = regexec(&flag, text, 0, NULL, 0) == 0;
+    regfree(&flag);
+    return found;
 }
 
 /* A managed operator's pod is refused if it would bypass the sidecar, since nobody reads a warning.
@@ -194,8 +216,8 @@ static int check_container(const struct injection *injection, struct error *err)
     const json_t *container = injection->container;
     const char *name = json_string_at(container, "name");
     const char *bypasses[] = {
-        entry_named(json_object_get(container, "env"), "KUBECONFIG") ? "sets KUBECONFIG" : NULL,
-        has_flag(container, "-kubeconfig") ? "has --kubeconfig" : NULL,
+        operator_has_variable(injection, "KUBECONFIG") ? "sets KUBECONFIG" : NULL,
+        has_kubeconfig_flag(container) ? "has --kubeconfig" : NULL,
     };
     for (size_t i = 0; i < COUNT(bypasses); i++) {
         if (!bypasses[i])
@@ -205,7 +227,7 @@ static int check_container(const struct injection *injection, struct error *err)
             return -1;
         vec_push(injection->warnings, xstrdup(err->message));
     }
-    if (has_flag(container, "leader-elect") && !injection->profile->election_leases.count &&
+    if (has_election_flag(container) && !injection->profile->election_leases.count &&
         !options->observe)
         vec_push(injection->warnings,
                  format("container %s elects a leader, so only one version would work; name its "

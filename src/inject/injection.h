@@ -89,6 +89,8 @@ int config_inject(const struct injection *injection, const char *suffix, struct 
 
 /* network.c */
 
+/* True if the manifest shows that the operator's container gets this variable, and not empty. */
+bool operator_has_variable(const struct injection *injection, const char *name);
 /* Copies the operator's proxy settings and `envFrom` to the sidecar, and keeps the operator's API
  * requests from bypassing the sidecar. Call this before the sidecar is added to the pod. */
 void network_inject(const struct injection *injection, json_t *sidecar, int probe_port);

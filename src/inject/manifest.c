@@ -144,7 +144,8 @@ void manifest_remove(struct manifest *manifest, const json_t *object)
 
 static bool is_json(struct span text)
 {
-    json_auto_t *value = json_parse(text);
+    json_auto_t *value =
+        json_loadb(text.data, text.size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
     return value != NULL;
 }
 

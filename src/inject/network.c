@@ -52,6 +52,13 @@ static enum answer container_sets(const struct injection *injection, const json_
     return answer;
 }
 
+bool operator_has_variable(const struct injection *injection, const char *name)
+{
+    const json_t *entry = entry_named(json_object_get(injection->container, "env"), name);
+    return entry ? json_object_get(entry, "valueFrom") || !is_empty(json_string_at(entry, "value"))
+                 : container_sets(injection, injection->container, name) == YES;
+}
+
 static bool list_has(const char *list, const char *item)
 {
     for (struct span rest = span_of(list), field; span_split(&rest, ',', &field);)
@@ -125,11 +132,17 @@ static void share_variables(const struct injection *injection, json_t *sidecar)
                                           "KUBERNETES_SERVICE_HOST",
                                           "KUBERNETES_SERVICE_PORT" };
     const json_t *env = json_object_get(injection->container, "env");
+    json_t *shared = json_ensure_array(sidecar, "env"), *entry;
     AUTO_STRINGS struct vec names = { 0 };
+    size_t index, first = 0;
+    /* The sidecar has the API server's address already. What that refers to goes before it. */
+    json_array_foreach (shared, index, entry)
+        find_references(env, json_text_at(entry, "value"), &names);
+    json_array_foreach (env, index, entry)
+        if (strings_have(&names, json_text_at(entry, "name")))
+            json_array_insert_new(shared, first++, json_deep_copy(entry));
     for (size_t i = 0; i < COUNT(needed); i++)
         strings_add(&names, needed[i]);
-    size_t index;
-    json_t *entry;
     json_array_foreach (env, index, entry) {
         const char *name = json_text_at(entry, "name"), *saved = after_prefix(name, SAVED);
         for (size_t i = 0; i < COUNT(needed); i++)
@@ -140,8 +153,9 @@ static void share_variables(const struct injection *injection, json_t *sidecar)
     }
     /* The order is kept, because a variable can refer only to an earlier one. */
     json_array_foreach (env, index, entry)
-        if (strings_have(&names, json_text_at(entry, "name")))
-            json_array_append_new(json_ensure_array(sidecar, "env"), json_deep_copy(entry));
+        if (strings_have(&names, json_text_at(entry, "name")) &&
+            !entry_named(shared, json_text_at(entry, "name")))
+            json_array_append_new(shared, json_deep_copy(entry));
     json_array_foreach (json_object_get(injection->container, "envFrom"), index, entry) {
         bool wanted = false;
         VEC_FOREACH (const char *, name, &names)

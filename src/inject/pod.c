@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "inject/injection.h"
 #include "kube/config/config.h"
+#include "kube/object/quantity.h"
 
 #define SIDECAR_NAME "baton-sidecar"
 /* This volume holds the real token. It is explicit because the ServiceAccount, which may be in
@@ -197,6 +198,12 @@ static json_t *security_context(const json_t *pod)
     return context;
 }
 
+static bool is_same_quantity(const json_t *a, const json_t *b)
+{
+    AUTO_FREE char *first = json_text(a), *second = json_text(b);
+    return quantity_value(span_of(first)) == quantity_value(span_of(second));
+}
+
 /* True if the container's requests equal its limits, as the QoS class Guaranteed requires. */
 static bool is_guaranteed(const json_t *container)
 {
@@ -204,7 +211,7 @@ static bool is_guaranteed(const json_t *container)
     for (size_t i = 0; i < COUNT(names); i++) {
         const json_t *limit = json_object_get(json_at(container, "resources.limits"), names[i]);
         const json_t *request = json_object_get(json_at(container, "resources.requests"), names[i]);
-        if (!limit || (request && !json_equal(request, limit)))
+        if (!limit || (request && !is_same_quantity(request, limit)))
             return false;
     }
     return true;

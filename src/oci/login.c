@@ -59,7 +59,7 @@ int login_find(const char *docker_config, const struct reference *reference, str
     json_auto_t *config = text.size ? json_parse(text) : json_object();
     if (!json_is_object(config))
         return fail(err, "the registry credentials are not a JSON object; give them in the form of "
-                         "Docker's config.json");
+                         "Docker's config.json, saved as UTF-8 without a byte order mark");
     AUTO_BUF struct buf best = { 0 };
     size_t closest = 0;
     const char *key;

@@ -1,6 +1,7 @@
 /* Selects a profile, and adds the flags to it. */
 #include <ctype.h>
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -20,7 +21,7 @@ const struct embedded_file *profile_file(const char *name)
 static json_t *read_document(struct span text, const char *name, struct error *err)
 {
     AUTO(profile_free) struct profile checked = { 0 };
-    json_auto_t *document = yaml_read(text, name, err);
+    json_auto_t *document = yaml_read_strict(text, name, err);
     if (document && profile_read(document, &checked, err) < 0) {
         error_wrap(err, "%s", name);
         return NULL;
@@ -371,6 +372,10 @@ int profile_flags_check(const struct profile_flags *flags, struct error *err)
         check_as_list(&flags->shared, "--shared", "shared", err) < 0 ||
         check_as_list(&flags->watch_namespaces, "--watch-namespace", "watchNamespaces", err) < 0)
         return -1;
-    json_auto_t *named = flags->profile ? load_named(flags->profile, err) : json_object();
+    /* A pipe can be read only once, so it is checked when the profile is built. */
+    struct stat file;
+    if (!flags->profile || (stat(flags->profile, &file) == 0 && S_ISFIFO(file.st_mode)))
+        return 0;
+    json_auto_t *named = load_named(flags->profile, err);
     return named ? 0 : -1;
 }

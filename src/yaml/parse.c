@@ -220,6 +220,7 @@ static bool read_key(struct yaml_reader *reader, size_t depth, struct buf *ret)
 static json_t *read_mapping(struct yaml_reader *reader, size_t depth)
 {
     json_auto_t *object = must(json_object());
+    json_auto_t *seen = reader->source->unique_keys ? must(json_object()) : NULL;
     while (advance(reader)) {
         const yaml_event_t *event = &reader->event;
         if (event->type == YAML_MAPPING_END_EVENT)
@@ -229,8 +230,12 @@ static json_t *read_mapping(struct yaml_reader *reader, size_t depth)
                           same((const char *)event->data.scalar.tag, TAG_PREFIX "merge"));
         size_t line = current_line(reader);
         AUTO_BUF struct buf key = { 0 };
-        if (!read_key(reader, depth, &key) || !advance(reader))
+        if (!read_key(reader, depth, &key) ||
+            (json_object_get(seen, buf_text(&key)) &&
+             !refuse(reader, "this key is repeated; join its values")) ||
+            !advance(reader))
             break;
+        json_object_set_nocheck(seen, buf_text(&key), json_true());
         json_auto_t *value = read_member(reader, buf_text(&key), line, depth);
         if (!value)
             break;

@@ -16,6 +16,7 @@ struct yaml_source {
     size_t expanded; /* Aliases have expanded to this many bytes so far. */
     json_t *lines;   /* This may be NULL. See yaml_read_with_lines(). */
     bool whole; /* If true, text after the first document is an error. Otherwise it is ignored. */
+    bool unique_keys; /* If true, a repeated key is an error. Otherwise its last value counts. */
 };
 
 /* Returns the first document of a UTF-8 text, or JSON null if the text has none. */

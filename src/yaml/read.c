@@ -69,12 +69,19 @@ static int to_utf8(struct span text, const char *name, struct buf *out, struct e
     return 0;
 }
 
+static size_t json_flags(const struct yaml_source *source)
+{
+    return JSON_ALLOW_NUL | (source->unique_keys ? JSON_REJECT_DUPLICATES : 0);
+}
+
 /* Tries jansson first, because libyaml rejects some valid JSON, such as escaped surrogate pairs and
  * leading tabs. */
 static json_t *read_one(struct span text, struct yaml_source *source, struct error *err)
 {
     text = skip_bom(text);
-    json_t *value = starts_with(span_trim(text), "{") ? json_parse(text) : NULL;
+    json_t *value = starts_with(span_trim(text), "{")
+                        ? json_loadb(text.data, text.size, json_flags(source), NULL)
+                        : NULL;
     return value ? value : yaml_parse(text, source, err);
 }
 
@@ -103,6 +110,19 @@ static void add_document(struct yaml_stream *stream, struct yaml_source *source,
     source->line += count_lines(text);
 }
 
+/* jansson refuses an integer of more than 64 bits, which kubectl reads as a float. It then only
+ * finds the object's end, and libyaml reads the object. */
+static json_t *read_json_object(struct span text, struct yaml_source *source, json_error_t *end)
+{
+    size_t flags = json_flags(source) | JSON_DISABLE_EOF_CHECK;
+    json_t *value = json_loadb(text.data, text.size, flags, end);
+    if (value || json_error_code(end) != json_error_numeric_overflow)
+        return value;
+    json_auto_t *rounded = json_loadb(text.data, text.size, flags | JSON_DECODE_INT_AS_REAL, end);
+    text.size = (size_t)end->position;
+    return rounded ? yaml_parse(text, source, &(struct error){ 0 }) : NULL;
+}
+
 /* Reads the JSON objects at the start of the stream, and returns the text that follows them. */
 static struct span read_json_objects(struct yaml_stream *stream, struct yaml_source *source)
 {
@@ -110,8 +130,7 @@ static struct span read_json_objects(struct yaml_stream *stream, struct yaml_sou
     while (starts_with(span_trim(rest), "{")) {
         struct span text = span_between(span_trim(rest).data, span_end(rest));
         json_error_t end;
-        json_t *value =
-            json_loadb(text.data, text.size, JSON_ALLOW_NUL | JSON_DISABLE_EOF_CHECK, &end);
+        json_t *value = read_json_object(text, source, &end);
         if (!value)
             break;
         source->line += count_lines(span_between(rest.data, text.data));
@@ -179,6 +198,20 @@ int yaml_read_all(struct span text, const char *name, struct yaml_stream *ret, s
 {
     size_t expanded = 0;
     return yaml_read_all_sharing(text, name, &expanded, ret, err);
+}
+
+json_t *yaml_read_strict(struct span text, const char *name, struct error *err)
+{
+    struct yaml_source source = { .name = name, .line = 1, .whole = true, .unique_keys = true };
+    AUTO(yaml_stream_free) struct yaml_stream stream = { 0 };
+    if (read_stream(text, &source, &stream, err) < 0)
+        return NULL;
+    struct yaml_document **documents = (struct yaml_document **)stream.documents.items;
+    if (stream.documents.count < 2)
+        return stream.documents.count ? json_incref(documents[0]->value) : json_null();
+    error_set(err, "%s:%zu: a second document starts here; join it to the first", name,
+              documents[1]->line);
+    return NULL;
 }
 
 void yaml_stream_free(struct yaml_stream *stream)

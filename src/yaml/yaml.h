@@ -9,6 +9,9 @@
 /* Returns the first document, or JSON null if the text has none. Error messages start with `name`
  * and a line number. */
 json_t *yaml_read(struct span text, const char *name, struct error *err);
+/* Like yaml_read(), for a file of Baton's own. It refuses what kubectl would drop: a second
+ * document and a repeated key. */
+json_t *yaml_read_strict(struct span text, const char *name, struct error *err);
 /* Appends the value as one block-style document that reads back as the same value. Keys keep their
  * order. */
 void buf_add_yaml(struct buf *buf, const json_t *value);

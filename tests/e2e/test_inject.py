@@ -1,6 +1,8 @@
 """`baton inject`: the text that it prints, and what the API server makes of it."""
 
 import json
+import os
+import threading
 
 import pytest
 import yaml
@@ -534,6 +536,60 @@ def test_the_sidecars_variables_keep_their_order(inject):
     assert list(variables(sidecar))[:4] == list(env)
 
 
+def test_the_sidecar_gets_what_the_api_servers_address_refers_to(inject):
+    env = {"NODE": "10.0.0.1", "KUBERNETES_SERVICE_HOST": "$(NODE)"}
+    env["NO_PROXY"] = "$(KUBERNETES_SERVICE_HOST),$(NODE)"
+    container = {"env": [{"name": name, "value": value} for name, value in env.items()]}
+
+    result = inject(edited(container))
+
+    (sidecar,) = pod(result)["initContainers"]
+    assert [each["name"] for each in sidecar["env"]][:4] == [*env, "BATON_POD_NAME"]
+    assert inject(result.stdout).stdout == result.stdout
+
+
+def test_a_pod_stays_guaranteed_however_its_quantities_are_spelt(inject):
+    limits, requests = {"cpu": 1, "memory": "1Gi"}, {"cpu": "1000m", "memory": "1024Mi"}
+
+    result = inject(edited({"resources": {"limits": limits, "requests": requests}}))
+
+    (sidecar,) = pod(result)["initContainers"]
+    assert sidecar["resources"]["requests"] == sidecar["resources"]["limits"]
+
+
+def test_a_json_stream_may_hold_an_integer_of_more_than_64_bits(inject):
+    big = json.dumps(core("Other", "a", maximum=9223372036854776000))
+    deployment = json.dumps(yaml.safe_load(DEPLOYMENT))
+
+    for text in (f"{big}\n{deployment}", f"{deployment}\n{big}"):
+        output = inject(text).stdout
+        assert big in output and "\n---" not in output
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name: a\n---\nelectionLeases: [x]\n", ":3: a second document"),
+        ("  name: a\nelectionLeases: [x]\n", "check the indentation"),
+        ("electionLeases: [x]\nelectionLeases: [y]\n", ":2: this key is repeated"),
+    ],
+)
+def test_no_part_of_a_profile_is_dropped(inject, sandbox, text, message):
+    path = sandbox.path("profile.yaml")
+    path.write_text(text)
+
+    assert message in inject(MANIFEST, "--profile", path, status=2).stderr
+
+
+def test_a_profile_may_come_from_a_pipe(inject, sandbox):
+    path = sandbox.path("pipe")
+    os.mkfifo(path)
+    text = "---\n# A header\n---\nelectionLeases: [piped]\n"
+    threading.Thread(target=path.write_text, args=[text], daemon=True).start()
+
+    assert "piped" in inject(MANIFEST, "--profile", path).stdout
+
+
 def test_a_second_version_is_not_started_on_empty_volumes(inject):
     workload = yaml.safe_load(DEPLOYMENT) | {"kind": "StatefulSet"}
     workload["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}}]
@@ -588,6 +644,14 @@ WEBHOOK = "apiVersion: admissionregistration.k8s.io/v1\nkind: MutatingWebhookCon
         (f"{MANIFEST}---\n{WEBHOOK}", "webhooks are not routed"),
         (edited({"env": [{"name": "KUBECONFIG", "value": "/k"}]}), "KUBECONFIG, which bypasses"),
         (edited({"args": ["--kubeconfig=/k"]}), "--kubeconfig, which bypasses"),
+        (edited({"args": ["-c", "x\n-kubeconfig /k"]}), "has --kubeconfig"),
+        (
+            stream(
+                core("Secret", "a", data={"KUBECONFIG": "aw=="}),
+                edited({"envFrom": [{"secretRef": {"name": "a"}}]}),
+            ),
+            "sets KUBECONFIG",
+        ),
         (edited({"args": ["--leader-elect"]}), "--election-lease"),
         (edited({"image": "pg:latest"}), "--owner-id"),
         (edited(hostNetwork=True), "the node's ports"),
@@ -598,6 +662,12 @@ def test_warnings(inject, manifest, warning):
     (line,) = inject(manifest).stderr.splitlines()
 
     assert line.startswith("warning: ") and warning in line
+
+
+def test_what_only_looks_like_a_kubeconfig_gets_no_warning(inject):
+    args = ["--insecure-kubeconfig-exec", "--kubeconfig-dir=/k", "--kubeconfig="]
+
+    assert inject(edited({"args": args, "env": [{"name": "KUBECONFIG", "value": ""}]})).stderr == ""
 
 
 TWO_CONTAINERS = [{"name": "a", "image": "a:1"}, {"name": "b", "image": "b:1"}]
@@ -620,6 +690,8 @@ REFUSALS = [
     (MANIFEST, ["--resource", "gadgets"], 1, "PLURAL.GROUP"),
     (stream(core("Secret", "key-a"), CONFIGURED), ["--suffix", "a"], 1, "another --suffix"),
     (MANIFEST, ["-f", "missing.yaml"], 1, "missing.yaml"),
+    (MANIFEST, ["-f", "a.yaml", "-f", "b.yaml"], 2, "given twice"),
+    (MANIFEST, ["--profile", '{"name":"a","name":"b"}'], 2, "key is repeated"),
     (MANIFEST, ["--listen", "127.0.0.1:0"], 2, "a port from 1"),
     (MANIFEST, ["--write-kubeconfig", "k"], 2, "leave out"),
     (MANIFEST, ["--restart-command", "true"], 2, "leave out --restart-command"),

@@ -344,6 +344,18 @@ def test_a_token_file_is_read_again_after_a_401_and_an_empty_one_is_ignored(clus
     assert sent == ["Bearer first", "Bearer first", "Bearer second"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_token_file_with_a_byte_order_mark_is_not_sent(cluster, sandbox, encoding):
+    gateway, token = Gateway(sandbox, cluster), sandbox.path("token")
+    token.write_text("secret", encoding)
+    kubeconfig = gateway.kubeconfig({"tokenFile": str(token)})
+
+    result = sandbox.baton("status", "pods", kubeconfig=kubeconfig, status=1)
+
+    assert "byte order mark" in result.stderr
+    assert gateway.requests == []
+
+
 class Plugin:
     """An exec plugin that prints what it was last given, and counts its runs."""
 

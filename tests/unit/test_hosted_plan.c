@@ -10,6 +10,7 @@
 #include "hosted/plan/plan.h"
 #include "hosted/plan/secrets.h"
 #include "hosted/release/claims.h"
+#include "kube/object/quantity.h"
 
 #define REPOSITORY "registry.example.com/planes"
 #define EARLIER "2026-01-01T00:00:00Z"

@@ -18,6 +18,7 @@ struct parser {
     char *const *next;
     const struct flag *pending;
     bool skim, help;
+    unsigned files; /* how often --filename was given */
 };
 
 static void *field(const struct flag_group *group, const struct flag *flag)
@@ -93,6 +94,9 @@ static int use(struct parser *parser, const struct flag_group *group, const stru
         parser->pending = flag;
         return fail(err, "--%s needs a value: --%s %s", flag->name, flag->name, flag->placeholder);
     }
+    /* kubectl would read every file, so the last one must not silently win. */
+    if (same(flag->name, "filename") && parser->files++ && !parser->skim)
+        return fail(err, "--filename is given twice; join the files with \"---\" lines");
     return parser->skim ? 0 : store(flag, field(group, flag), text, err);
 }
 

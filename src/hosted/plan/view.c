@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "hosted/release/claims.h"
 #include "kube/object/expression.h"
+#include "kube/object/quantity.h"
 
 struct stamp stamp_of(uint64_t hash)
 {

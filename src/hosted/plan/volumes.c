@@ -5,6 +5,7 @@
 #include "hosted/plan/pass.h"
 #include "hosted/release/claims.h"
 #include "kube/client/client.h"
+#include "kube/object/quantity.h"
 
 bool volumes_are_intact(struct hosted_pass *pass)
 {

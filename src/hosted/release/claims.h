@@ -12,8 +12,5 @@ bool claim_is_mounted(const struct release *release, const char *claim);
 /* Returns the size that the release requests for the claim, in a claim or a claim template. The
  * span is JSON text, and is absent if the release does not define the claim. */
 struct span claim_wanted_size(const struct release *release, const char *claim);
-/* Converts a Kubernetes quantity, given as JSON text, to bytes. Returns 0 if it is not a
- * quantity. */
-double quantity_value(struct span quantity);
 
 #endif

@@ -66,6 +66,9 @@ int config_reread_token(struct config *config, struct error *err)
         return -1;
     struct span trimmed = span_trim(buf_span(&content));
     AUTO_FREE char *token = xstrndup(trimmed.data, trimmed.size);
+    if ((unsigned char)*token > 0x7f)
+        return fail(err, "%s must hold a token in ASCII; save it without a byte order mark",
+                    config->token_file);
     if (!*token || !header_is_safe(token))
         return fail(err, "%s must hold a token, on one line", config->token_file);
     set_string(&config->token, token);
