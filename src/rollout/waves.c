@@ -259,10 +259,14 @@ static bool soak_is_over(struct wave_progress *progress, const char *summary)
 {
     struct rollout_pass *pass = progress->pass;
     const struct owner *owner = new_owner(pass);
+    /* A new controller may extend the soak. The status does not show that, so that a controller
+     * which is restarted after each write still makes progress. */
+    int64_t planned_end = pass->status->soak_started_at + progress->wave->soak;
     int64_t end = soak_end(pass, progress->wave);
-    if (pass->wall < end)
-        rollout_set_deadline(pass, end);
-    if (pass->wall < end || progress->soak_held)
+    rollout_wake_at(pass, end);
+    if (pass->wall < planned_end)
+        rollout_set_deadline(pass, planned_end);
+    if (pass->wall < planned_end || progress->soak_held)
         return false;
     /* A Lease stays valid for a while after a crash, so only a renewal after the end of the soak
      * shows that the new version is still running. */
@@ -275,7 +279,7 @@ static bool soak_is_over(struct wave_progress *progress, const char *summary)
     else if (check)
         rollout_set_message(pass, "Soaking", "%s; waiting for the check %s to be asked once more",
                             summary, check->name);
-    return renewed && !check;
+    return pass->wall >= end && renewed && !check;
 }
 
 static bool plan_soaking(struct wave_progress *progress, int64_t number)

@@ -55,6 +55,7 @@ def test_killing_the_controller_after_each_write_changes_nothing(fleet, sandbox,
         fleet.audit.writes()
         fleet.installation.drop_lease()
         lives += 1
+        assert lives < 200, f"no progress from {status}"
 
     assert status["phase"] == outcome and lives > 8
     checker = fleet.checker()
