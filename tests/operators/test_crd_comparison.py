@@ -84,7 +84,9 @@ def role(name, **spec):
 
 @pytest.mark.parametrize("operator", OPERATORS, ids=str)
 def test_every_real_rule_names_only_what_breaks_it(sandbox, operator):
-    comparison = Comparison(sandbox, operator, without_rules(crds_of(operator, operator.old)))
+    if not (crds := crds_of(operator, operator.old)):
+        pytest.skip(f"{operator} registers its CRDs itself, so its manifest has none")
+    comparison = Comparison(sandbox, operator, without_rules(crds))
     for kind, obj in operator.objects("valid", 1):
         comparison.store(kind, obj)
     expected = set()
