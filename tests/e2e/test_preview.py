@@ -319,6 +319,12 @@ def test_an_operator_that_only_watches_is_unknown(preview):
     assert "did not act on a new test resource" in result["resources"]["a"]["reason"]
 
 
+def test_a_health_check_of_the_api_server_is_not_in_the_way(preview):
+    preview.widget("a")
+
+    assert preview.verdicts('api.request("HEAD", "/livez/ping")') == {"a": "Unchanged"}
+
+
 def test_a_missing_permission_is_unknown_and_not_rejected(preview, cluster, namespace):
     preview.widget("a")
     rules = [

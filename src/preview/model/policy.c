@@ -63,7 +63,8 @@ enum preview_handling preview_handling(const char *method, const struct route *r
     if (upgrade || has_segments_after_subresource(route) ||
         is_among(route->subresource, "exec|attach|portforward|proxy"))
         return refuse(ret_why, "it would reach a workload or a node");
-    if (same(method, "GET"))
+    /* client-go asks for HEAD /livez/ping, to learn whether the server limits its rate. */
+    if (same(method, "GET") || (same(method, "HEAD") && !route->plural))
         return handle_read(route, ret_why);
     if (!route->plural)
         return refuse(ret_why, "a preview serves only the Kubernetes API");
