@@ -8,7 +8,8 @@ notes: >-
   with them. Only the controller is upgraded in waves: the webhook and the CA injector change when
   the new manifest is applied. A version is restarted before it deletes a CertificateRequest that
   it has gained, as after a renewal. The run had self-signed Issuers; ACME was only
-  read from the source.
+  read from the source. The controller looks up a route to a public address when it starts. Where
+  a preview sees that fail, it says Unknown in place of Unchanged.
 kinds:
 - resource: certificates.cert-manager.io
   ties:

@@ -9,6 +9,7 @@ notes: >-
   stops. So both versions are restarted for each wave. Unless enable_finalizers is set, a cluster
   that is deleted during a restart leaves its StatefulSet, volumes and Secrets behind.
   The status stays Running while a new version replaces a cluster's pods.
+  A preview blocks the operator's calls to Patroni, so it never says Unchanged.
   The run had the ConfigMap as its configuration, a faked Patroni and no database access.
 kinds:
 - resource: postgresqls.acid.zalan.do

@@ -17,6 +17,7 @@ class CertManager(Operator):
     repository, program = f"{_IMAGES}-controller", "controller"
     kinds = (CERTIFICATES, ISSUERS)
     is_go_module = False
+    preview_blocks_it = True
 
     def manifest(self, release):
         """With a shorter election: by default a killed controller is replaced after a minute."""

@@ -32,6 +32,7 @@ class Operator:
     election_lease: str
     has_profile = True
     restarts_some = False  # The new release restarts the pods of some resources, but not of all.
+    preview_blocks_it = False  # It connects to something besides the API server.
     is_go_module = True
     apply_flags = ("--server-side",)
 

@@ -54,7 +54,8 @@ def test_preview_says_what_the_rollout_then_does(new_env, operator):
 
         env.say("preview the running version")
         running = preview(env, operator.old)
-        assert {each["verdict"] for each in running["resources"]} == {"Unchanged"}
+        expected = "Unknown" if operator.preview_blocks_it else "Unchanged"
+        assert {each["verdict"] for each in running["resources"]} == {expected}
         assert running["crds"] == []
 
         env.say("preview the new version")
@@ -70,7 +71,7 @@ def test_preview_says_what_the_rollout_then_does(new_env, operator):
             }
 
         env.say("roll out")
-        before, rollout = pods(), Rollout(env, fleet)
+        before, rollout, audit = pods(), Rollout(env, fleet), env.cluster.audit_log()
         if not operator.has_profile:
             rollout.observe(fleet.smoke_test)
         rollout.inject_old()
@@ -80,8 +81,19 @@ def test_preview_says_what_the_rollout_then_does(new_env, operator):
         fleet.settle(operator.new)
 
         restarted = {key for key, uids in pods().items() if before[key] - uids}
-        assert {key for key, verdict in verdicts.items() if verdict == "Restarts"} == restarted
-        assert set(verdicts.values()) <= {"Restarts", "Changes", "Unchanged"}
+        deleted = {(each.resource, each.name) for each in audit.writes(verb="delete")}
+        for each in result["resources"]:
+            verdict, changes = each["verdict"], each["changes"]
+            if verdict == "Unknown" and operator.preview_blocks_it:
+                continue
+            deletes = {(c["resource"], c["name"]) for c in changes if c["verdict"] == "Deletes"}
+            restarts = any(change["verdict"] == "Restarts" for change in changes)
+            assert deletes <= deleted
+            assert restarts == ((each["resource"], each["name"]) in restarted)
+            worst = (
+                {"Deletes"} if deletes else {"Restarts"} if restarts else {"Changes", "Unchanged"}
+            )
+            assert verdict in worst
         assert (0 < len(restarted) < len(verdicts)) == operator.restarts_some
 
 

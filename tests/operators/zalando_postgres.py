@@ -21,6 +21,7 @@ class ZalandoPostgres(Operator):
     repository, program = "ghcr.io/zalando/postgres-operator", "postgres-operator"
     kinds = (POSTGRESQLS,)
     is_go_module = False
+    preview_blocks_it = True
     apply_flags = ()
 
     def manifest(self, release):

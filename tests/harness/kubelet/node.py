@@ -39,7 +39,8 @@ class Node:
 
     def __init__(self, kubelet, name):
         self.name = name
-        self.address = kubelet.next_address()
+        network = kubelet.network
+        self.address = network.local_address() if network else kubelet.next_address()
         self.root = kubelet.sandbox.path(name)
         self.boot_id_file = self.path("/proc/sys/kernel/random/boot_id")
         self.up = self.reports_ready = True
