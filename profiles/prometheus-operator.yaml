@@ -5,6 +5,7 @@ images: [quay.io/prometheus-operator/prometheus-operator]
 notes: >-
   A version replaces the pods of each resource that it gains, as they run its config reloader.
   The mark is not spec.paused, under which the operator still writes the status.
+  Reconciled=False is not final, because the operator sets it for any error, and tries again.
   Both versions read all monitors, probes and rules. The run had all four kinds, with faked pods,
   and without the feature gate StatusForConfigurationResources.
 kinds:
@@ -12,22 +13,18 @@ kinds:
   view: paused
   pause: {annotation: operator.prometheus.io/controller-id, value: another-version}
   healthy: [Available=True, Reconciled=True]
-  failed: [Reconciled=False]
 - resource: prometheusagents.monitoring.coreos.com
   view: paused
   pause: {annotation: operator.prometheus.io/controller-id, value: another-version}
   healthy: [Available=True, Reconciled=True]
-  failed: [Reconciled=False]
 - resource: alertmanagers.monitoring.coreos.com
   view: paused
   pause: {annotation: operator.prometheus.io/controller-id, value: another-version}
   healthy: [Available=True, Reconciled=True]
-  failed: [Reconciled=False]
 - resource: thanosrulers.monitoring.coreos.com
   view: paused
   pause: {annotation: operator.prometheus.io/controller-id, value: another-version}
   healthy: [Available=True, Reconciled=True]
-  failed: [Reconciled=False]
 shared:
 - services/prometheus-operated=newest
 - services/prometheus-agent-operated=newest

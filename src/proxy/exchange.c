@@ -126,14 +126,16 @@ void exchange_refuse(struct exchange *exchange, int status, const char *template
     va_start(arguments, template);
     AUTO_FREE char *cause = vformat(template, arguments);
     va_end(arguments);
-    AUTO_FREE char *message = format("baton: %s", cause), *body = status_text(status, message);
+    AUTO_FREE char *message = format(REFUSAL_PREFIX "%s", cause),
+                   *body = status_text(status, message);
     log_debug("%s answered with %d: %s", exchange->method, status, cause);
     exchange_reply(exchange, status, span_of(body));
 }
 
 void exchange_ask_retry(struct exchange *exchange, int status, int64_t after_ms, const char *why)
 {
-    AUTO_FREE char *message = format("baton: %s", why), *body = status_text(status, message);
+    AUTO_FREE char *message = format(REFUSAL_PREFIX "%s", why),
+                   *body = status_text(status, message);
     AUTO_STRINGS struct vec headers = { 0 };
     vec_push(&headers, xstrdup("Content-Type: " TYPE_JSON));
     vec_push(&headers, format("Retry-After: %" PRId64, MAX(after_ms / SECOND, 1)));

@@ -22,7 +22,8 @@ struct server {
 
 static void reject(struct server *server, struct http_request *request, int status, const char *why)
 {
-    AUTO_FREE char *message = format("baton: %s", why), *body = status_text(status, message);
+    AUTO_FREE char *message = format(REFUSAL_PREFIX "%s", why),
+                   *body = status_text(status, message);
     server->rejected++;
     http_reply_as(request, status, TYPE_JSON, span_of(body));
 }

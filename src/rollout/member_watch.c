@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/duration.h"
 #include "base/text.h"
+#include "kube/object/status.h"
 
 static void member_free(void *data)
 {
@@ -58,7 +59,9 @@ static void *extract(struct span object, const struct meta *meta, const void *ol
         .pinned = scan_get(meta->labels, PINNED_LABEL).data != NULL,
         .terminating = meta->terminating,
         .own_health = health.health,
-        .own_failed = health.failed,
+        /* An operator may report a write that its sidecar refused during the move as a failure. Its
+         * next reconcile succeeds, so that failure is not final. */
+        .own_failed = health.failed && !span_contains(scan_get(object, "status"), REFUSAL_PREFIX),
         .own_why = health.health == HEALTH_HEALTHY ? NULL : xstrdup(health.why),
         /* The spec is hashed, because without a status subresource the generation also counts
          * status changes. */

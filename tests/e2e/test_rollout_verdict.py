@@ -78,7 +78,12 @@ def test_profile_says_what_is_healthy_and_what_has_failed(fleet, sandbox):
     rollout = fleet.roll_out(waves=waves(LONG_SOAK), health={"tolerance": "1h"})
     rollout.wait_for_reason("Soaking")
 
-    set_status(fleet, "w0", phase="Broken")
+    refused = {"type": "Synced", "status": "False", "message": "cannot sync: baton: PUT is refused"}
+    set_status(fleet, "w0", phase="Broken", conditions=[refused])
+    seen = rollout.wait_until(lambda status: "is Broken" in str(status), "the status to show it")
+    assert seen["phase"] == "Progressing"
+
+    set_status(fleet, "w0", conditions=None)
     rollout.wait_for_phase("RollingBack")
     set_status(fleet, "w0", phase="Running")
 
