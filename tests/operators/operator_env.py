@@ -8,7 +8,7 @@ from harness.cluster import Cluster
 from harness.controllers import start_controller_manager, start_scheduler
 from harness.kubelet import GATEWAY, Inert, Kubelet, baton_image, is_ready
 from harness.ports import LOOPBACK
-from harness.resources import DEPLOYMENTS, NAMESPACES, PODS, STATEFUL_SETS
+from harness.resources import CRDS, DEPLOYMENTS, NAMESPACES, PODS, STATEFUL_SETS
 from harness.waiting import wait_for
 from operators.operator_base import BUILT
 
@@ -61,6 +61,10 @@ class OperatorEnv:
         self.installer = installer and installer(self)
         # First, as the garbage collector looks for new kinds only twice a minute.
         self.apply(operator.manifest(operator.old))
+        # An operator may look for its kinds only once, when it starts.
+        for kind in (*operator.kinds, *operator.followers):
+            if self.api.find(CRDS, str(kind)):
+                self.cluster.wait_until_served(kind)
         self.kubelet = self._start_kubelet(network)
         self.fakes = operator.start_fakes(self)
         start_scheduler(sandbox, self.cluster.kubeconfig("scheduler"))
