@@ -121,7 +121,8 @@ json_t *rollout_dry_run(struct kube *kube, struct discovery *discovery, const js
     /* A dry run skips the checks, which need the controller's network and Secrets. */
     spec.checks = NULL;
     const struct rollout_view *view;
-    while (view = rollout_tracker_view(tracker, &spec, NULL), !view->known && !view->problem) {
+    while (view = rollout_tracker_view(tracker, &spec, NULL, clock_wall()),
+           !view->known && !view->problem) {
         changed = false;
         loop_run_until(kube_loop(kube), &changed);
     }

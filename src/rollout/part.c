@@ -42,7 +42,8 @@ static void plan(struct task *task, const struct pass *pass, struct plan *ret)
 
     AUTO(rollout_spec_free) struct rollout_spec spec = { 0 };
     rollout_spec_read(&spec, pass->object);
-    plan_rollout(pass, &spec, its_turn ? rollout_tracker_view(*tracker, &spec, pass->object) : NULL,
+    plan_rollout(pass, &spec,
+                 its_turn ? rollout_tracker_view(*tracker, &spec, pass->object, pass->wall) : NULL,
                  ahead, ret);
 }
 

@@ -422,7 +422,7 @@ static void gather(struct rollout_tracker *tracker, const struct rollout_spec *s
 
 const struct rollout_view *rollout_tracker_view(struct rollout_tracker *tracker,
                                                 const struct rollout_spec *spec,
-                                                const json_t *object)
+                                                const json_t *object, int64_t wall)
 {
     struct rollout_view *view = &tracker->view;
     int64_t known_since = view->known_since;
@@ -432,7 +432,7 @@ const struct rollout_view *rollout_tracker_view(struct rollout_tracker *tracker,
                                  &tracker->observer);
     if (!start_watching(tracker, spec) || !caches_known(tracker))
         return view;
-    view->known_since = known_since ? known_since : clock_wall();
+    view->known_since = known_since ? known_since : wall;
     if (awaits_writes(tracker))
         return view;
     view->share_unowned = !tracker->operator_view.owner_leases.owners.count;

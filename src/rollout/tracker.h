@@ -16,9 +16,10 @@ void rollout_tracker_free(struct rollout_tracker *tracker); /* accepts NULL */
  * spec. */
 bool rollout_tracker_fits(const struct rollout_tracker *tracker, const json_t *object);
 /* The view is valid until the loop next runs. `object` is the stored rollout that the view is to be
- * planned with. With NULL, the view leaves no idle member out. */
+ * planned with. With NULL, the view leaves no idle member out. `wall` must be the pass's time, or a
+ * wave that the pass begins would seem older than the view. */
 const struct rollout_view *rollout_tracker_view(struct rollout_tracker *tracker,
                                                 const struct rollout_spec *spec,
-                                                const json_t *object);
+                                                const json_t *object, int64_t wall);
 
 #endif
